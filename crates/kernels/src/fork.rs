@@ -1,0 +1,123 @@
+//! Keeps the library usable in a forked child.
+//!
+//! A child has only the thread that forked. [`Shield`] makes sure that no other thread held one of
+//! our locks at that moment, and [`generation`] tells the owners of threads that theirs are gone.
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::time::Duration;
+
+static GENERATION: AtomicU64 = AtomicU64::new(0);
+/// The number of threads that hold a shield, and the bit [`FORKING`].
+static STATE: AtomicUsize = AtomicUsize::new(0);
+const FORKING: usize = 1 << (usize::BITS - 1);
+
+thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
+
+/// A number that changes in the child at every fork after the first call.
+#[inline]
+pub fn generation() -> u64 {
+    register_handlers();
+    GENERATION.load(Relaxed)
+}
+
+/// Makes a `fork` on any other thread wait. Hold one while a lock may be held.
+#[must_use]
+pub struct Shield {
+    same_thread: PhantomData<*const ()>,
+}
+
+impl Shield {
+    /// Waits for a fork in progress, unless this thread already holds a shield.
+    #[inline]
+    pub fn enter() -> Shield {
+        if DEPTH.replace(DEPTH.get() + 1) == 0 {
+            register_handlers();
+            hold();
+        }
+        Shield { same_thread: PhantomData }
+    }
+
+    /// Lets a waiting fork happen. Call it between steps, with no lock held.
+    ///
+    /// It does nothing while the thread holds a second shield, whose owner may hold locks.
+    #[inline]
+    pub fn pause_if_forking(&self) {
+        if STATE.load(Relaxed) & FORKING != 0 && DEPTH.get() == 1 {
+            release();
+            hold();
+        }
+    }
+}
+
+impl Drop for Shield {
+    #[inline]
+    fn drop(&mut self) {
+        if DEPTH.replace(DEPTH.get() - 1) == 1 {
+            release();
+        }
+    }
+}
+
+/// Marks a thread that works only while another waits for it, and so is under that one's shield.
+/// If it waited for a fork, the fork would wait for it in turn.
+pub(crate) fn borrow_callers_shield() {
+    DEPTH.set(1);
+}
+
+#[inline]
+fn hold() {
+    while STATE.fetch_add(1, Acquire) & FORKING != 0 {
+        release();
+        wait_until(|| STATE.load(Relaxed) & FORKING == 0);
+    }
+}
+
+#[inline]
+fn release() {
+    STATE.fetch_sub(1, Release);
+}
+
+/// Polls, because any lock or queue here would itself have to survive the fork.
+#[cold]
+fn wait_until(done: impl Fn() -> bool) {
+    while !done() {
+        std::thread::sleep(Duration::from_micros(50));
+    }
+}
+
+#[inline]
+fn register_handlers() {
+    static REGISTERED: AtomicBool = AtomicBool::new(false);
+    static mut ONCE: libc::pthread_once_t = libc::PTHREAD_ONCE_INIT;
+    extern "C" fn register() {
+        // SAFETY: The handlers are plain functions, and the C library drops them on `dlclose`.
+        unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
+        REGISTERED.store(true, Release);
+    }
+    if !REGISTERED.load(Acquire) {
+        // SAFETY: Only `pthread_once` touches `ONCE`. Unlike Rust's `Once`, it survives a fork.
+        unsafe { libc::pthread_once(&raw mut ONCE, register) };
+    }
+}
+
+extern "C" fn before_fork() {
+    // Two shielded threads that fork at once must not wait for each other.
+    if DEPTH.get() > 0 {
+        release();
+    }
+    wait_until(|| STATE.fetch_or(FORKING, AcqRel) & FORKING == 0);
+    wait_until(|| STATE.load(Acquire) == FORKING);
+}
+
+extern "C" fn in_parent() {
+    STATE.fetch_add(usize::from(DEPTH.get() > 0), Relaxed);
+    STATE.fetch_and(!FORKING, Release);
+}
+
+extern "C" fn in_child() {
+    GENERATION.fetch_add(1, Relaxed);
+    STATE.store(usize::from(DEPTH.get() > 0), Release);
+}

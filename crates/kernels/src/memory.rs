@@ -1,0 +1,158 @@
+//! Aligned buffers, per-thread scratch space, and pointers that tasks share.
+
+use std::alloc::{Layout, alloc_zeroed, dealloc};
+use std::cell::Cell;
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+use std::sync::OnceLock;
+
+/// Scratch buffers above this many values are freed after use.
+const MAX_KEPT_SCRATCH: usize = 4 << 20;
+const CACHE_LINE: usize = 64;
+const HUGE_PAGE: usize = 2 << 20;
+
+/// A buffer for packed weights or scratch space could not be allocated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OutOfMemory {
+    /// The size asked for, or `usize::MAX` if it overflowed.
+    pub bytes: usize,
+}
+
+impl fmt::Display for OutOfMemory {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "Out of memory while allocating {} bytes for a kernel", self.bytes)
+    }
+}
+
+impl std::error::Error for OutOfMemory {}
+
+/// The product of `sizes`, or `usize::MAX`, which no slice or allocation can match.
+pub(crate) fn product<const N: usize>(sizes: [usize; N]) -> usize {
+    sizes.into_iter().fold(1, usize::saturating_mul)
+}
+
+/// Values that start at a cache line, and are zero at first.
+pub(crate) struct Buffer {
+    allocation: NonNull<u8>,
+    layout: Layout,
+    /// Bytes from the allocation to the first value.
+    offset: usize,
+    len: usize,
+}
+
+// SAFETY: A buffer owns its values, as a `Vec` does.
+unsafe impl Send for Buffer {}
+// SAFETY: A shared buffer gives only shared access.
+unsafe impl Sync for Buffer {}
+
+impl Buffer {
+    pub fn zeroed(len: usize) -> Result<Buffer, OutOfMemory> {
+        let bytes = len.saturating_mul(size_of::<f32>());
+        // Aligning by hand lets the allocator hand out fresh zero pages without writing to them.
+        let layout = Layout::array::<u8>(bytes.saturating_add(CACHE_LINE))
+            .map_err(|_| OutOfMemory { bytes })?;
+        // SAFETY: The layout's size is not zero.
+        let allocation =
+            NonNull::new(unsafe { alloc_zeroed(layout) }).ok_or(OutOfMemory { bytes })?;
+        advise_huge_pages(allocation.as_ptr(), bytes);
+        Ok(Buffer { allocation, layout, offset: allocation.align_offset(CACHE_LINE), len })
+    }
+
+    fn values(&self) -> NonNull<[f32]> {
+        // SAFETY: The allocation has a cache line to spare for the offset.
+        NonNull::slice_from_raw_parts(unsafe { self.allocation.add(self.offset) }.cast(), self.len)
+    }
+}
+
+/// Huge pages spare page faults when weights are packed, and address translations when they stream.
+fn advise_huge_pages(start: *mut u8, bytes: usize) {
+    let skipped = start.align_offset(HUGE_PAGE);
+    let whole = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if whole > 0 {
+        #[cfg(target_os = "linux")]
+        // SAFETY: The range is inside our allocation, and the advice does not change its contents.
+        unsafe {
+            libc::madvise(start.add(skipped).cast(), whole, libc::MADV_HUGEPAGE);
+        }
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [f32];
+    fn deref(&self) -> &[f32] {
+        // SAFETY: The values are aligned, initialized and owned by `self`.
+        unsafe { self.values().as_ref() }
+    }
+}
+
+impl DerefMut for Buffer {
+    fn deref_mut(&mut self) -> &mut [f32] {
+        // SAFETY: The values are aligned, initialized and owned by `self`.
+        unsafe { self.values().as_mut() }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // SAFETY: This is the pointer and the layout of the allocation.
+        unsafe { dealloc(self.allocation.as_ptr(), self.layout) }
+    }
+}
+
+impl fmt::Debug for Buffer {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "[f32; {}]", self.len)
+    }
+}
+
+/// Lends `len` stale values that the thread keeps between calls. Calls may nest.
+pub(crate) fn with_scratch<R>(
+    len: usize,
+    work: impl FnOnce(&mut [f32]) -> Result<R, OutOfMemory>,
+) -> Result<R, OutOfMemory> {
+    thread_local!(static SPARE: Cell<Vec<Buffer>> = const { Cell::new(Vec::new()) });
+    // A host may call us while its thread's locals are being destroyed, hence `try_with`.
+    let mut spare = SPARE.try_with(Cell::take).unwrap_or_default();
+    let kept = spare.pop().filter(|buffer| buffer.len >= len);
+    let _ = SPARE.try_with(|cell| cell.set(spare));
+    let mut buffer = kept.map_or_else(|| Buffer::zeroed(len), Ok)?;
+    let result = work(&mut buffer[..len]);
+    if buffer.len <= MAX_KEPT_SCRATCH {
+        let _ = SPARE.try_with(|cell| {
+            let mut spare = cell.take();
+            spare.push(buffer);
+            cell.set(spare);
+        });
+    }
+    result
+}
+
+/// Keeps the first failure among the tasks of a job.
+#[derive(Default)]
+pub(crate) struct FirstFailure(OnceLock<OutOfMemory>);
+
+impl FirstFailure {
+    pub fn note(&self, result: Result<(), OutOfMemory>) {
+        if let Err(failure) = result {
+            self.0.get_or_init(|| failure);
+        }
+    }
+
+    pub fn into_result(self) -> Result<(), OutOfMemory> {
+        self.0.into_inner().map_or(Ok(()), Err)
+    }
+}
+
+/// The start of an output that several tasks write, each to its own part.
+pub(crate) struct Shared<T>(pub *mut T);
+
+// SAFETY: The pointer only lets a thread reach values, and those may be sent to it.
+unsafe impl<T: Send> Sync for Shared<T> {}
+
+impl<T> Shared<T> {
+    /// A closure that named the field would capture the bare pointer, which is not `Sync`.
+    pub fn get(&self) -> *mut T {
+        self.0
+    }
+}
