@@ -1,0 +1,63 @@
+//! Reuse of tensor memory from one step to the next.
+
+use triomphe::Arc;
+
+use crate::storage::Storage;
+use crate::{DType, Result, Tensor, element_count};
+
+/// Requests up to this many bytes all get a buffer of this size, so any fits any.
+const SMALL_BYTES: usize = 64;
+/// How many buffers of each kind are kept. The longest idle one goes first.
+const CAPACITY: usize = 64;
+/// A buffer serves requests down to this fraction of its size. Reusing one that is still in
+/// cache beats an exact fit, but an output should not pin far more than it needs.
+const SLACK: usize = 4;
+
+/// Buffers that one run has finished with. They spare `malloc`, page faults and zeroing.
+#[derive(Default)]
+pub struct Arena {
+    small: Vec<Arc<Storage>>,
+    /// With their sizes, most recently freed last.
+    large: Vec<(usize, Arc<Storage>)>,
+}
+
+impl Arena {
+    /// A writable tensor whose plain elements hold stale values.
+    #[inline]
+    pub fn allocate(&mut self, dtype: DType, dims: &[usize]) -> Result<Tensor> {
+        let len = element_count(dims)?;
+        let reused = match len.checked_mul(dtype.width()).filter(|_| dtype.is_plain()) {
+            None => None,
+            Some(..=SMALL_BYTES) => match self.small.pop() {
+                None => Some(Storage::zeroed(DType::U8, SMALL_BYTES)?.into()),
+                reused => reused,
+            },
+            Some(bytes) => {
+                let fits = |&(size, _): &(usize, _)| size >= bytes && size / SLACK <= bytes;
+                self.large.iter().rposition(fits).map(|index| self.large.remove(index).1)
+            }
+        };
+        match reused {
+            Some(storage) => Ok(Tensor::over(storage, dtype, dims, len)),
+            None => Tensor::zeros(dtype, dims),
+        }
+    }
+
+    /// Keeps the tensor's buffer if nothing else uses it.
+    #[inline]
+    pub fn recycle(&mut self, tensor: Tensor) {
+        let mut storage = tensor.storage;
+        let Some(unique) = Arc::get_mut(&mut storage) else { return };
+        unique.derived.get_mut().clear();
+        match unique.reusable_bytes() {
+            Some(SMALL_BYTES) if self.small.len() < CAPACITY => self.small.push(storage),
+            Some(size) if size > SMALL_BYTES => {
+                if self.large.len() == CAPACITY {
+                    self.large.remove(0);
+                }
+                self.large.push((size, storage));
+            }
+            _ => {}
+        }
+    }
+}

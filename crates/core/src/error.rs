@@ -1,0 +1,92 @@
+//! Failures, with TensorFlow's status codes.
+
+use std::fmt::Display;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why something failed. The numbers are those of `TF_Code`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Code {
+    Cancelled = 1,
+    Unknown = 2,
+    InvalidArgument = 3,
+    DeadlineExceeded = 4,
+    NotFound = 5,
+    AlreadyExists = 6,
+    PermissionDenied = 7,
+    ResourceExhausted = 8,
+    FailedPrecondition = 9,
+    Aborted = 10,
+    OutOfRange = 11,
+    Unimplemented = 12,
+    Internal = 13,
+    Unavailable = 14,
+    DataLoss = 15,
+    Unauthenticated = 16,
+}
+
+/// A code and a message. Some callers keep only a message's start, so the cause comes first.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    code: Code,
+    message: Box<str>,
+}
+
+impl Error {
+    #[cold]
+    pub fn new(code: Code, message: impl Display) -> Self {
+        Self { code, message: message.to_string().into() }
+    }
+
+    pub fn code(&self) -> Code {
+        self.code
+    }
+
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// Adds where the failure happened, after its cause.
+    pub fn within(self, place: impl Display) -> Self {
+        Self::new(self.code, format_args!("{} (in {place})", self.message))
+    }
+}
+
+pub trait ResultExt<T> {
+    /// See [`Error::within`].
+    fn within<D: Display>(self, place: impl FnOnce() -> D) -> Result<T>;
+}
+
+impl<T> ResultExt<T> for Result<T> {
+    fn within<D: Display>(self, place: impl FnOnce() -> D) -> Result<T> {
+        self.map_err(|error| error.within(place()))
+    }
+}
+
+/// Makes an [`Error`]: `error!(NotFound, "no node '{name}'")`.
+#[macro_export]
+macro_rules! error {
+    ($code:ident, $($message:tt)+) => {
+        $crate::Error::new($crate::Code::$code, format_args!($($message)+))
+    };
+}
+
+/// Returns an [`error!`] from the enclosing function.
+#[macro_export]
+macro_rules! bail {
+    ($($error:tt)+) => {
+        return Err($crate::error!($($error)+))
+    };
+}
+
+/// Returns `InvalidArgument` from the enclosing function unless the condition holds.
+#[macro_export]
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        match $condition {
+            true => {}
+            false => $crate::bail!(InvalidArgument, $($message)+),
+        }
+    };
+}

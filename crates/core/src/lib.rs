@@ -1,0 +1,23 @@
+//! The values that Weir computes with: statuses, data types, shapes and tensors.
+
+#![forbid(unsafe_code)]
+
+mod arena;
+mod dtype;
+mod element;
+mod error;
+mod object;
+mod shape;
+mod storage;
+mod tensor;
+mod tensor_proto;
+
+pub use arena::Arena;
+pub use bytes::Bytes;
+pub use dtype::DType;
+pub use element::{Bool, Cell, Complex32, Complex64, Element, bf16, f16};
+pub use error::{Code, Error, Result, ResultExt};
+pub use object::{Object, Opaque};
+pub use shape::{Dim, Dims, MAX_RANK, PartialShape, axis_index, element_count, merge_dims};
+pub use storage::{ALIGNMENT, try_filled};
+pub use tensor::Tensor;

@@ -1,0 +1,16 @@
+//! TensorFlow's wire messages, generated from `schema/`.
+//!
+//! The schema holds only the fields that Weir reads, and decoding drops the rest. Code that must
+//! hand a message back whole keeps its original bytes, which [`wire`] cuts out of the parent.
+
+#![forbid(unsafe_code)]
+
+pub mod wire;
+
+pub use generated::*;
+pub use prost::{DecodeError, Message};
+
+#[allow(clippy::large_enum_variant)]
+mod generated {
+    include!(concat!(env!("OUT_DIR"), "/tensorflow.rs"));
+}
