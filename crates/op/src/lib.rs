@@ -1,0 +1,23 @@
+//! The contract that an op implements, and the engines that ops share.
+//!
+//! An op is one [`Op`] row. Its shape function works on facts. Its kernel function runs once for
+//! each node and reads the attributes, and the [`Kernel`] that it returns runs on tensors.
+
+#![forbid(unsafe_code)]
+
+mod context;
+mod inputs;
+mod kernel;
+mod op;
+mod registry;
+mod resources;
+pub mod shape;
+mod variable;
+
+pub use context::Context;
+pub use inputs::{Inputs, Source, Value};
+pub use kernel::{Kernel, Outputs};
+pub use op::{Effects, KernelFn, Op, ShapeFn};
+pub use registry::Registry;
+pub use resources::Resources;
+pub use variable::Variable;

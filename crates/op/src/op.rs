@@ -1,0 +1,57 @@
+//! The row that declares an op.
+
+use weir_core::Result;
+use weir_graph::{Fact, Node};
+
+use crate::Kernel;
+
+/// Gives a fact for each output, or refuses inputs that can never work. The number and types of
+/// the inputs have been checked. It need not compute values: when every input's is known, the
+/// kernel is run.
+pub type ShapeFn = fn(&Node, &[&Fact]) -> Result<Vec<Fact>>;
+
+pub type KernelFn = fn(&Node) -> Result<Kernel>;
+
+/// What running an op does besides computing its outputs. The optimizer's freedom follows from it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effects {
+    /// The same inputs give the same outputs for as long as the session lasts.
+    None,
+    /// The outputs also depend on the variables among the inputs.
+    ReadsVariables,
+    /// The outputs may differ on every run, but nothing is lost if they are not computed.
+    Volatile,
+    /// It must run, and may change the resources among its inputs.
+    Writes,
+}
+
+impl Effects {
+    /// What must be assumed of a node whose op says nothing.
+    pub fn assumed(node: &Node) -> Self {
+        let takes_reference = node.inputs().iter().any(|port| port.is_ref);
+        if node.signature().is_stateful || takes_reference { Self::Writes } else { Self::None }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Op {
+    pub name: &'static str,
+    pub shape: ShapeFn,
+    pub kernel: KernelFn,
+    effects: Option<Effects>,
+}
+
+impl Op {
+    pub const fn new(name: &'static str, shape: ShapeFn, kernel: KernelFn) -> Self {
+        Self { name, shape, kernel, effects: None }
+    }
+
+    /// Overrides [`Effects::assumed`].
+    pub const fn with_effects(self, effects: Effects) -> Self {
+        Self { effects: Some(effects), ..self }
+    }
+
+    pub fn effects(&self, node: &Node) -> Effects {
+        self.effects.unwrap_or_else(|| Effects::assumed(node))
+    }
+}

@@ -1,0 +1,8 @@
+//! Ops that make, reshape and move elements.
+
+#![forbid(unsafe_code)]
+
+use weir_op::Op;
+
+/// The rows of every module.
+pub const OPS: &[&[Op]] = &[];
