@@ -32,6 +32,17 @@ pub(crate) fn product<const N: usize>(sizes: [usize; N]) -> usize {
     sizes.into_iter().fold(1, usize::saturating_mul)
 }
 
+/// Panics unless a slice of `len` values contains a matrix with this shape and these strides.
+#[inline]
+#[track_caller]
+pub(crate) fn assert_holds(len: usize, shape: [usize; 2], strides: [usize; 2]) {
+    let last = |axis: usize| (shape[axis] - 1).saturating_mul(strides[axis]);
+    assert!(
+        shape.contains(&0) || last(0).saturating_add(last(1)) < len,
+        "a slice of {len} values is too short for shape {shape:?} with strides {strides:?}"
+    );
+}
+
 /// Values that start at a cache line, and are zero at first.
 pub(crate) struct Buffer {
     allocation: NonNull<u8>,
