@@ -1,0 +1,1 @@
+"""Families of test cases, one to a file. See record_cases.py."""

@@ -1,0 +1,46 @@
+"""What a family of cases is written with."""
+
+from .case import Case, Cases, Run, fed, graph, op
+from .values import (
+    ALL,
+    CELLS,
+    COMPLEX,
+    FLOATS,
+    INDICES,
+    INTEGERS,
+    NUMBERS,
+    REALS,
+    SIGNED,
+    UNSIGNED,
+    Array,
+    array,
+    floats,
+    ints,
+    specials,
+    values,
+)
+
+__all__ = [
+    "ALL",
+    "CELLS",
+    "COMPLEX",
+    "FLOATS",
+    "INDICES",
+    "INTEGERS",
+    "NUMBERS",
+    "REALS",
+    "SIGNED",
+    "UNSIGNED",
+    "Array",
+    "Case",
+    "Cases",
+    "Run",
+    "array",
+    "fed",
+    "floats",
+    "graph",
+    "ints",
+    "op",
+    "specials",
+    "values",
+]

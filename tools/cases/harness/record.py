@@ -1,0 +1,171 @@
+"""Asks TensorFlow what a case gives, and what it infers from each form of the inputs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from .case import Case, Input, Run, Shape, input_name
+from .values import array
+from .wire import message, tensor_proto
+
+# In a form, stands where a placeholder's shape would for an input that becomes a constant.
+CONSTANT = "constant"
+Form = list[Shape | str]
+
+
+class Mistake(Exception):
+    """The case does not test what its author meant it to."""
+
+
+def record(name: str, case: Case, verbose: bool) -> bytes:
+    graph_def, runs = case.build()
+    declared, errors = _import(graph_def)
+    encoded_runs: list[bytes] = []
+    if declared is not None:
+        encoded_runs, errors = _run_twice(declared, case, runs)
+    if errors and (not case.should_fail or "No OpKernel" in errors[0]):
+        raise Mistake(errors[0])
+    if case.should_fail and not errors:
+        raise Mistake("it was meant to fail, but ran")
+    if errors and verbose:
+        print(f"    {errors[0]}")
+
+    return message(
+        name,
+        graph_def,
+        [
+            _named(input_name(index), tensor_proto(item.value, tf.as_dtype(item.value.dtype)))
+            for index, item in enumerate(case.inputs)
+        ],
+        [_infer(graph_def, case, runs, *form) for form in _forms(case.inputs, runs).items()],
+        encoded_runs,
+        message(
+            float(case.of_largest), float(case.relative), float(case.absolute), case.ignores_values
+        ),
+    )
+
+
+def _named(name: str, value: Any) -> bytes:
+    return message(name, value)
+
+
+def _summary(error: Any) -> str:
+    lines = str(getattr(error, "message", error)).strip().splitlines()
+    return f"{type(error).__name__}: {lines[0][:240] if lines else ''}"
+
+
+def _import(graph_def: Any) -> tuple[Any, list[str]]:
+    with tf.Graph().as_default() as graph:
+        try:
+            tf.import_graph_def(graph_def, name="")
+        except (ValueError, tf.errors.OpError) as error:
+            return None, [_summary(error)]
+    return graph, []
+
+
+def _forms(inputs: Sequence[Input], runs: list[Run]) -> dict[str, Form]:
+    """How much the graph knows of each input. One that a run feeds otherwise stays as declared."""
+    shapes = [list(item.value.shape) for item in inputs]
+    is_data = [item.value.dtype not in (np.int32, np.int64) for item in inputs]
+    batched = is_data.index(True) if any(is_data) else 0
+    candidates: dict[str, Form] = {
+        "declared": [None if item.shape is None else list(item.shape) for item in inputs],
+        "unknown": [None for _ in inputs],
+        "ranks": [[None] * len(shape) for shape in shapes],
+        "shapes": [*shapes],
+        "batched": [
+            [None, *shape[1:]][: len(shape)] if index == batched else CONSTANT
+            for index, shape in enumerate(shapes)
+        ],
+        "constants": [CONSTANT for _ in inputs],
+    }
+    forms: dict[str, Form] = {}
+    for name, form in candidates.items():
+        for index, declared in enumerate(candidates["declared"]):
+            if any(f"{input_name(index)}:0" in run.feeds for run in runs):
+                form[index] = declared
+        if form not in forms.values():
+            forms[name] = form
+    return forms
+
+
+def _infer(graph_def: Any, case: Case, runs: list[Run], name: str, form: Form) -> bytes:
+    changed = tf.compat.v1.GraphDef()
+    changed.CopyFrom(graph_def)
+    nodes = {node.name: node for node in changed.node}
+    encoded_inputs = []
+    for index, (item, shape) in enumerate(zip(case.inputs, form, strict=True)):
+        node = nodes[input_name(index)]
+        if shape == CONSTANT:
+            node.op = "Const"
+            del node.attr["shape"]
+            value = tensor_proto(item.value, tf.as_dtype(item.value.dtype))
+            node.attr["value"].tensor.CopyFrom(value)
+            encoded_inputs.append(message())
+        else:
+            node.attr["shape"].shape.CopyFrom(tf.TensorShape(shape).as_proto())
+            encoded_inputs.append(message(node.attr["shape"].shape))
+    graph, _ = _import(changed)
+    fetched = [] if graph is None else sorted({fetch for run in runs for fetch in run.fetches})
+    shapes = [_named(fetch, graph.get_tensor_by_name(fetch).shape.as_proto()) for fetch in fetched]
+    return message(name, encoded_inputs, graph is None, shapes)
+
+
+def _run_twice(graph: Any, case: Case, runs: list[Run]) -> tuple[list[bytes], list[str]]:
+    config = tf.compat.v1.ConfigProto(
+        intra_op_parallelism_threads=1, inter_op_parallelism_threads=1
+    )
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
+    errors = []
+
+    def outcome(session: Any, run: Run) -> bytes:
+        feeds = {f"{input_name(index)}:0": item.value for index, item in enumerate(case.inputs)}
+        feeds |= _other_feeds(graph, run)
+        fetches = [graph.get_tensor_by_name(name) for name in run.fetches]
+        try:
+            # This is TF_SessionRun. `Session.run` would check and convert the feeds first.
+            outputs = session._call_tf_sessionrun(
+                None,
+                {
+                    graph.get_tensor_by_name(name)._as_tf_output(): value
+                    for name, value in feeds.items()
+                    if value is not None
+                },
+                [fetch._as_tf_output() for fetch in fetches],
+                [graph.get_operation_by_name(name)._c_op for name in run.targets],
+                None,
+            )
+        except tf.errors.OpError as error:
+            errors.append(_summary(error))
+            return message(int(error.error_code))
+        # A string scalar comes as bare bytes.
+        arrays = [np.array(x, object if isinstance(x, bytes) else None) for x in outputs]
+        pairs = zip(arrays, fetches, strict=True)
+        return message(0, [tensor_proto(x, y.dtype, not case.ignores_values) for x, y in pairs])
+
+    with tf.compat.v1.Session(graph=graph, config=config) as session:
+        session._extend_graph()
+        passes = [[outcome(session, run) for run in runs] for _ in range(2)]
+
+    encoded = []
+    for run, first, second in zip(runs, *passes, strict=True):
+        feeds = [
+            _named(name, None if value is None else tensor_proto(value, tf.as_dtype(value.dtype)))
+            for name, value in _other_feeds(graph, run).items()
+        ]
+        outcomes = [first] if first == second else [first, second]
+        encoded.append(message(feeds, run.fetches, run.targets, outcomes))
+    return encoded, errors
+
+
+def _other_feeds(graph: Any, run: Run) -> dict[str, Any]:
+    def convert(name: str, value: Any) -> Any:
+        keeps_dtype = isinstance(value, np.ndarray | np.generic)
+        return array(
+            value, None if keeps_dtype else graph.get_tensor_by_name(name).dtype.base_dtype
+        )
+
+    return {name: None if x is None else convert(name, x) for name, x in run.feeds.items()}
