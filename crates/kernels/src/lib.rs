@@ -31,6 +31,8 @@ mod pool;
 pub mod pooling;
 pub mod reduce;
 mod simd;
+#[cfg(test)]
+mod tests;
 mod transpose;
 pub mod vecmath;
 
