@@ -1,1 +1,65 @@
-fn main() {}
+//! Project chores, run as `cargo xtask COMMAND`. Each command has a file of its own.
+
+#![forbid(unsafe_code)]
+
+mod bench;
+mod compare;
+mod demo;
+mod headers;
+mod install;
+mod lint;
+mod project;
+mod python;
+mod record;
+mod test;
+
+use std::process::ExitCode;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const HELP: &str = "\
+Usage: cargo xtask COMMAND
+
+With Rust and a C compiler:
+  demo                  Classify handwritten digits from a C program
+  install --prefix DIR  Build the library, and put lib/ and include/ in DIR
+  headers               Regenerate include/ from the Rust source
+
+With Python too (the tools are installed under target/venv):
+  test                  Run the Rust, C and Python tests
+  lint                  Check formatting, lints and Python types
+
+With real TensorFlow too (about 2 GB, installed under target/venv):
+  bench [MODEL...]      Time Weir beside TensorFlow, ONNX Runtime and OpenVINO (see bench --help)
+  compare [ARG...]      Check Weir against TensorFlow on whole models; ARGs go to pytest
+  record [NAME]         Record facts from TensorFlow with tools/record_NAME.py, or with them all";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match dispatch(&arguments.iter().map(String::as_str).collect::<Vec<_>>()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn dispatch(arguments: &[&str]) -> Result {
+    match arguments {
+        ["demo"] => demo::demo(),
+        ["install", "--prefix", prefix] => install::install(&std::path::absolute(prefix)?),
+        ["headers"] => headers::headers(),
+        ["test"] => test::test(),
+        ["lint"] => lint::lint(),
+        ["bench", options @ ..] => bench::bench(options),
+        ["compare", options @ ..] => compare::compare(options),
+        ["record"] => record::record(None),
+        ["record", name] => record::record(Some(name)),
+        [] | ["help" | "--help" | "-h"] => {
+            println!("{HELP}");
+            Ok(())
+        }
+        _ => Err(format!("`{}` is not a command\n\n{HELP}", arguments.join(" ")).into()),
+    }
+}

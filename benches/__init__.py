@@ -1,0 +1,1 @@
+"""The benchmark: five SavedModels, and the engines that run them."""

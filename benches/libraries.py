@@ -1,0 +1,43 @@
+"""The two libraries that offer the C API, and the one program that runs on both."""
+
+import importlib.util
+import os
+import subprocess
+from pathlib import Path
+
+from benches.cache import ROOT, TARGET, cached
+
+
+def weir_prefix() -> Path:
+    return Path(os.environ.get("TENSORFLOW_PREFIX", TARGET / "prefix")).resolve()
+
+
+def tensorflow_prefix() -> Path:
+    """Return real TensorFlow's wheel, laid out by links as lib/ and include/."""
+    return cached("tensorflow", ["benches/libraries.py"], _link_wheel)
+
+
+def runner() -> Path:
+    """Return runner.c's program. It is built for real TensorFlow and knows nothing of Weir."""
+    return cached("bench/runner", ["benches/runner.c", "benches/libraries.py"], _compile_runner)
+
+
+def _link_wheel(prefix: Path) -> None:
+    package = importlib.util.find_spec("tensorflow")
+    assert package and package.origin, "TensorFlow is not installed"
+    wheel = Path(package.origin).parent
+    lib = prefix / "lib"
+    lib.mkdir(parents=True)
+    (prefix / "include").symlink_to(wheel / "include")
+    for library in ("libtensorflow_cc.so", "libtensorflow_framework.so"):
+        (lib / f"{library}.2").symlink_to(wheel / f"{library}.2")
+        (lib / library).symlink_to(f"{library}.2")
+    (lib / "libtensorflow.so").symlink_to("libtensorflow_cc.so.2")
+
+
+def _compile_runner(program: Path) -> None:
+    prefix = tensorflow_prefix()
+    command = [os.environ.get("CC", "cc"), "-std=c99", "-O2", "-g", "-Wall", "-Wextra", "-Werror"]
+    command += [f"{ROOT}/benches/runner.c", "-o", str(program), f"-isystem{prefix}/include"]
+    command += [f"-L{prefix}/lib", "-ltensorflow_cc", "-ltensorflow_framework"]
+    subprocess.run(command, check=True)

@@ -1,0 +1,49 @@
+//! Where the project's files are, and how a chore runs another program.
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::Result;
+
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is a folder of the repository")
+}
+
+/// A path in the folder for everything that is built or downloaded.
+pub fn target(path: &str) -> PathBuf {
+    root().join("target").join(path)
+}
+
+/// A command that runs in the repository's root.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    // Cargo points this at debug builds for us, where a child could find the wrong libtensorflow.
+    command.current_dir(root()).env_remove("LD_LIBRARY_PATH");
+    command
+}
+
+pub fn cargo() -> Command {
+    command(env::var_os("CARGO").unwrap_or("cargo".into()))
+}
+
+pub fn c_compiler() -> Command {
+    command(env::var_os("CC").unwrap_or("cc".into()))
+}
+
+pub trait Run {
+    /// Shows the command, runs it, and fails unless it succeeds.
+    fn run(&mut self) -> Result;
+}
+
+impl Run for Command {
+    fn run(&mut self) -> Result {
+        let words = std::iter::once(self.get_program()).chain(self.get_args());
+        let line = words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ");
+        let line = line.replace(&format!("{}/", root().display()), "");
+        eprintln!("$ {line}");
+        let status = self.status().map_err(|error| format!("cannot start `{line}`: {error}"))?;
+        if status.success() { Ok(()) } else { Err(format!("`{line}` failed ({status})").into()) }
+    }
+}
