@@ -32,15 +32,24 @@ impl Arena {
                 None => Some(Storage::zeroed(DType::U8, SMALL_BYTES)?.into()),
                 reused => reused,
             },
-            Some(bytes) => {
-                let fits = |&(size, _): &(usize, _)| size >= bytes && size / SLACK <= bytes;
-                self.large.iter().rposition(fits).map(|index| self.large.remove(index).1)
-            }
+            Some(bytes) => self.take_large(bytes),
         };
         match reused {
             Some(storage) => Ok(Tensor::over(storage, dtype, dims, len)),
             None => Tensor::zeros(dtype, dims),
         }
+    }
+
+    fn take_large(&mut self, bytes: usize) -> Option<Arc<Storage>> {
+        let latest = |low, high| self.large.iter().rposition(|(size, _)| (low..=high).contains(size));
+        if let Some(index) = latest(bytes, bytes.saturating_mul(SLACK)) {
+            return Some(self.large.remove(index).1);
+        }
+        // The new buffer will do this one's work too, so growing shapes leave no trail.
+        if let Some(index) = latest(bytes / SLACK, bytes) {
+            self.large.remove(index);
+        }
+        None
     }
 
     /// Keeps the tensor's buffer if nothing else uses it.

@@ -39,16 +39,16 @@ impl Shield {
         }
         Shield { same_thread: PhantomData }
     }
+}
 
-    /// Lets a waiting fork happen. Call it between steps, with no lock held.
-    ///
-    /// It does nothing while the thread holds a second shield, whose owner may hold locks.
-    #[inline]
-    pub fn pause_if_forking(&self) {
-        if STATE.load(Relaxed) & FORKING != 0 && DEPTH.get() == 1 {
-            release();
-            hold();
-        }
+/// Lets a waiting fork happen. Call it between steps, with no lock held.
+///
+/// It does nothing while the thread holds a second shield, whose owner may hold locks.
+#[inline]
+pub fn pause_if_forking() {
+    if STATE.load(Relaxed) & FORKING != 0 && DEPTH.get() == 1 {
+        release();
+        hold();
     }
 }
 

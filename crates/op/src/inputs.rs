@@ -11,6 +11,8 @@ pub enum Value {
     #[default]
     Empty,
     Host(Tensor),
+    /// On a TensorFlow 1 branch that was not taken. Steps that need it are skipped.
+    Dead,
     /// Work that was done ahead of its use failed. The step that needs it reports the error.
     Failed(Error),
 }

@@ -6,12 +6,15 @@
 #![forbid(unsafe_code)]
 
 mod context;
+pub mod engine;
 mod inputs;
 mod kernel;
 mod op;
+pub mod program;
 mod registry;
 mod resources;
 pub mod shape;
+pub mod text;
 mod variable;
 
 pub use context::Context;

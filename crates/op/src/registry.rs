@@ -1,25 +1,70 @@
-//! The ops that can run, by name.
+//! What the runtime is handed: the ops that can run, and the passes that make them faster.
 
 use rustc_hash::FxHashMap;
+use weir_core::{Arena, DType, Result, bail};
+use weir_graph::{Fact, Node};
+use weir_kernels::{FloatMode, Pool};
 
-use crate::Op;
+use crate::program::Pass;
+use crate::{Context, Effects, Op, Resources, shape};
 
-#[derive(Default)]
-pub struct Registry(FxHashMap<&'static str, Op>);
+pub struct Registry {
+    ops: FxHashMap<&'static str, Op>,
+    passes: Vec<Box<dyn Pass>>,
+}
 
 impl Registry {
+    pub fn new(ops: impl IntoIterator<Item = Op>, passes: Vec<Box<dyn Pass>>) -> Self {
+        Self { ops: ops.into_iter().map(|op| (op.name, op)).collect(), passes }
+    }
+
+    /// In the order that they run.
+    pub fn passes(&self) -> &[Box<dyn Pass>] {
+        &self.passes
+    }
+
     pub fn find(&self, name: &str) -> Option<&Op> {
-        self.0.get(name)
+        self.ops.get(name)
     }
 
     /// In no particular order.
     pub fn iter(&self) -> impl Iterator<Item = &Op> {
-        self.0.values()
+        self.ops.values()
+    }
+
+    pub fn effects(&self, node: &Node) -> Effects {
+        self.find(node.op()).map_or_else(|| Effects::assumed(node), |op| op.effects(node))
+    }
+
+    /// The facts of a node's outputs. Small outputs of known inputs are computed.
+    pub fn infer(&self, node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+        let op = self.find(node.op());
+        let mut facts = op.map_or(shape::unknown as _, |op| op.shape)(node, inputs)?;
+        if facts.len() != node.outputs().len() {
+            bail!(Internal, "the shape function gave {} facts", facts.len());
+        }
+        facts.iter_mut().zip(node.outputs()).for_each(|(fact, port)| fact.dtype = port.dtype);
+        Ok(op.and_then(|op| evaluate(op, node, inputs, &facts)).unwrap_or(facts))
     }
 }
 
-impl FromIterator<Op> for Registry {
-    fn from_iter<I: IntoIterator<Item = Op>>(ops: I) -> Self {
-        Self(ops.into_iter().map(|op| (op.name, op)).collect())
+/// A kernel's error is left for the run that reaches it.
+fn evaluate(op: &Op, node: &Node, inputs: &[&Fact], outputs: &[Fact]) -> Option<Vec<Fact>> {
+    let is_small = |fact: &Fact| {
+        let is_data = fact.dtype.is_plain() || fact.dtype == DType::String;
+        is_data && fact.shape.element_count().is_some_and(|count| count <= Fact::MAX_ELEMENTS)
+    };
+    let is_worthwhile = !inputs.is_empty()
+        && inputs.iter().all(|input| input.value().is_some())
+        && outputs.iter().all(is_small)
+        && outputs.iter().any(|output| output.value().is_none())
+        && op.effects(node) == Effects::None;
+    if !is_worthwhile {
+        return None;
     }
+    let _mode = FloatMode::enter();
+    let (pool, resources, mut arena) = (Pool::new(1), Resources::default(), Arena::default());
+    let context = Context::new(&pool, &resources, &mut arena);
+    let tensors = inputs.iter().filter_map(|input| input.value().cloned());
+    Some((op.kernel)(node).ok()?.call(&context, tensors).ok()?.iter().map(Fact::of).collect())
 }

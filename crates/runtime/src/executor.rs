@@ -1,0 +1,314 @@
+//! Follows a plan, one instruction after another, on the caller's thread.
+//!
+//! Kernels spread their own work over the pool. Calls push a frame and never recurse, so depth
+//! costs heap and not the host's stack.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use smallvec::{SmallVec, smallvec};
+use weir_core::{Bool, Bytes, Error, Result, Tensor, bail, ensure, error, f16, with_element};
+use weir_graph::FunctionRef;
+use weir_kernels::fork;
+use weir_op::program::{Choice, Route};
+use weir_op::{Context, Inputs, Kernel, Source, Value};
+
+use crate::plan::{Code, Instruction, Plan, Snapshot};
+use crate::{Trace, TracedStep};
+
+/// The most calls that may be open at once, besides those that were inlined.
+const MAX_CALL_DEPTH: usize = 20_000;
+
+pub type Values = SmallVec<[Value; 2]>;
+
+pub struct Executor<'a> {
+    pub context: Context<'a>,
+    /// Gives the plan of a function that was not inlined.
+    pub callees: &'a dyn Fn(&FunctionRef) -> Result<Arc<Plan>>,
+    pub is_cancelled: &'a AtomicBool,
+    pub deadline: Option<Instant>,
+    pub trace: Option<&'a mut Trace>,
+}
+
+/// One open call.
+struct Frame {
+    snapshot: Arc<Snapshot>,
+    slots: Vec<Value>,
+    /// The instruction that is running.
+    at: usize,
+}
+
+/// Why a frame stopped running.
+enum Stop {
+    Call(Arc<Plan>, Values),
+    Return(Values),
+}
+
+impl Executor<'_> {
+    /// Runs `plan` on the arguments in `slots`, which is empty afterwards but keeps its memory.
+    pub fn run(&mut self, plan: &Plan, slots: &mut Vec<Value>) -> Result<Values> {
+        let mut main = self.enter(plan, std::mem::take(slots));
+        let results = self.run_frames(plan, &mut main);
+        main.slots.drain(..).for_each(|value| self.discard(value));
+        *slots = main.slots;
+        results
+    }
+
+    fn run_frames(&mut self, plan: &Plan, main: &mut Frame) -> Result<Values> {
+        let mut calls: Vec<(Arc<Plan>, Frame)> = Vec::new();
+        let mut returned = None;
+        loop {
+            let (plan, frame) =
+                calls.last_mut().map_or((plan, &mut *main), |(plan, frame)| (plan, frame));
+            if let Some(results) = returned.take() {
+                self.finish(&plan.instructions[frame.at], frame, results)?;
+            }
+            match self.advance(plan, frame)? {
+                Stop::Call(..) if calls.len() == MAX_CALL_DEPTH => {
+                    bail!(ResourceExhausted, "function calls nest more than {MAX_CALL_DEPTH} deep")
+                }
+                Stop::Call(callee, args) => {
+                    let frame = self.enter(&callee, args.into_vec());
+                    calls.push((callee, frame));
+                }
+                Stop::Return(results) if calls.pop().is_none() => return Ok(results),
+                Stop::Return(results) => returned = Some(results),
+            }
+        }
+    }
+
+    fn enter(&self, plan: &Plan, mut slots: Vec<Value>) -> Frame {
+        slots.resize_with(plan.slot_count, Value::default);
+        Frame { snapshot: plan.snapshot(&self.context), slots, at: 0 }
+    }
+
+    fn advance(&mut self, plan: &Plan, frame: &mut Frame) -> Result<Stop> {
+        loop {
+            self.check_interruptions()?;
+            let instruction = &plan.instructions[frame.at];
+            let outputs = match &instruction.code {
+                Code::Return => return Ok(Stop::Return(frame.take_inputs(instruction))),
+                Code::Move => frame.take_inputs(instruction),
+                Code::Jump(target) => {
+                    frame.at = *target;
+                    continue;
+                }
+                Code::Route(route @ (Route::Merge | Route::AnyLive | Route::AllLive)) => {
+                    self.inspect(*route, instruction, frame)?
+                }
+                Code::Branch(..) if frame.lacks_operand(instruction)? => {
+                    return Err(instruction.blame(error!(InvalidArgument, "the condition is dead")));
+                }
+                _ if frame.lacks_operand(instruction)? => {
+                    smallvec![Value::Dead; instruction.outputs.len()]
+                }
+                Code::Kernel(kernel) => {
+                    self.kernel(kernel, instruction, frame)?;
+                    continue;
+                }
+                Code::Branch(by, targets) => {
+                    let taken = choose(*by, &frame.inputs(instruction)[0], targets.len());
+                    self.release(instruction, frame);
+                    frame.at = targets[taken.map_err(|error| instruction.blame(error))?];
+                    continue;
+                }
+                Code::Route(Route::Forward) => frame.take_inputs(instruction),
+                Code::Route(Route::Switch) => switch(&mut frame.inputs(instruction))
+                    .map_err(|error| instruction.blame(error))?,
+                Code::Call(function) => {
+                    return Ok(Stop::Call(
+                        (self.callees)(function)?,
+                        frame.take_inputs(instruction),
+                    ));
+                }
+                Code::Fail(error) => return Err(error.clone()),
+            };
+            self.finish(instruction, frame, outputs)?;
+        }
+    }
+
+    #[inline]
+    fn check_interruptions(&self) -> Result<()> {
+        fork::pause_if_forking();
+        if self.is_cancelled.load(Ordering::Relaxed) {
+            bail!(Cancelled, "the session has been closed");
+        }
+        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            bail!(DeadlineExceeded, "the run did not end within its timeout");
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn kernel(
+        &mut self,
+        kernel: &Kernel,
+        instruction: &Instruction,
+        frame: &mut Frame,
+    ) -> Result<()> {
+        let start = self.trace.is_some().then(Instant::now);
+        let outputs = kernel.run(&self.context, &mut frame.inputs(instruction));
+        let mut outputs = outputs.map_err(|error| instruction.blame(error))?;
+        if let (Some(trace), Some(start), Some(origin)) =
+            (&mut self.trace, start, &instruction.origin)
+        {
+            let (node, fusion) = (origin.node.clone(), origin.fusion);
+            let (offset, duration) = (start - trace.start, start.elapsed());
+            trace.steps.push(TracedStep { node, fusion, offset, duration });
+        }
+        self.finish(instruction, frame, outputs.drain(..).map(Value::Host))
+    }
+
+    /// The routes that look at dead values.
+    fn inspect(
+        &self,
+        route: Route,
+        instruction: &Instruction,
+        frame: &mut Frame,
+    ) -> Result<Values> {
+        let mut live =
+            instruction.sources.iter().map(|&source| !matches!(frame.value(source), Value::Dead));
+        let flag = |flag: bool| Ok(smallvec![Value::Host(self.context.scalar(Bool::from(flag))?)]);
+        match route {
+            Route::AllLive => flag(live.all(|is_live| is_live)),
+            Route::AnyLive => flag(live.any(|is_live| is_live)),
+            _ => Ok(match live.position(|is_live| is_live) {
+                None => smallvec![Value::Dead; 2],
+                Some(index) => {
+                    let position = Value::Host(self.context.scalar(index as i32)?);
+                    smallvec![frame.take(instruction.sources[index]), position]
+                }
+            }),
+        }
+    }
+
+    /// Frees what `instruction` read last, stores what it made, and moves on.
+    #[inline]
+    fn finish<I>(&self, instruction: &Instruction, frame: &mut Frame, outputs: I) -> Result<()>
+    where
+        I: IntoIterator<Item = Value, IntoIter: ExactSizeIterator>,
+    {
+        let outputs = outputs.into_iter();
+        check_output_count(outputs.len(), instruction.outputs.len())
+            .map_err(|error| instruction.blame(error))?;
+        self.release(instruction, frame);
+        for (value, slot) in outputs.zip(&instruction.outputs) {
+            self.discard(match *slot {
+                Some(slot) => std::mem::replace(&mut frame.slots[slot], value),
+                None => value,
+            });
+        }
+        frame.at += 1;
+        Ok(())
+    }
+
+    #[inline]
+    fn release(&self, instruction: &Instruction, frame: &mut Frame) {
+        for &slot in &instruction.releases {
+            self.discard(std::mem::take(&mut frame.slots[slot]));
+        }
+    }
+
+    #[inline]
+    fn discard(&self, value: Value) {
+        if let Value::Host(tensor) = value {
+            self.context.recycle(tensor);
+        }
+    }
+}
+
+impl Frame {
+    #[inline]
+    fn value(&self, source: Source) -> &Value {
+        match source {
+            Source::Slot(slot) | Source::LastUse(slot) => &self.slots[slot],
+            Source::Shared(index) => &self.snapshot.values[index],
+        }
+    }
+
+    #[inline]
+    fn take(&mut self, source: Source) -> Value {
+        match source {
+            Source::LastUse(slot) => std::mem::take(&mut self.slots[slot]),
+            _ => self.value(source).clone(),
+        }
+    }
+
+    #[inline]
+    fn take_inputs(&mut self, instruction: &Instruction) -> Values {
+        instruction.sources[..instruction.input_count]
+            .iter()
+            .map(|&source| self.take(source))
+            .collect()
+    }
+
+    #[inline]
+    fn inputs<'a>(&'a mut self, instruction: &'a Instruction) -> Inputs<'a> {
+        Inputs::new(
+            &instruction.sources[..instruction.input_count],
+            &mut self.slots,
+            &self.snapshot.values,
+        )
+    }
+
+    /// Whether `instruction` is skipped because an operand is dead.
+    #[inline]
+    fn lacks_operand(&self, instruction: &Instruction) -> Result<bool> {
+        let operands = instruction.sources.iter().map(|&source| self.value(source));
+        let mut failure = None;
+        for operand in operands {
+            match operand {
+                Value::Host(_) => {}
+                Value::Failed(error) => failure = failure.or(Some(error)),
+                Value::Dead | Value::Empty => return Ok(true),
+            }
+        }
+        failure.map_or(Ok(false), |error| Err(error.clone()))
+    }
+}
+
+impl Instruction {
+    #[cold]
+    fn blame(&self, error: Error) -> Error {
+        match &self.origin {
+            Some(origin) => error.within(&origin.node),
+            None => error,
+        }
+    }
+}
+
+#[inline]
+pub fn check_output_count(made: usize, wanted: usize) -> Result<()> {
+    if made != wanted {
+        bail!(Internal, "a kernel made {made} outputs in place of {wanted}");
+    }
+    Ok(())
+}
+
+fn switch(inputs: &mut Inputs<'_>) -> Result<Values> {
+    ensure!(inputs[1].rank() == 0, "the predicate must be a scalar, not {:?}", inputs[1].dims());
+    let mut outputs: Values = smallvec![Value::Dead; 2];
+    let taken = usize::from(inputs[1].item::<Bool>()?.get());
+    outputs[taken] = Value::Host(inputs.take(0));
+    Ok(outputs)
+}
+
+/// Which of `count` branches `selector` picks.
+pub fn choose(by: Choice, selector: &Tensor, count: usize) -> Result<usize> {
+    if let Choice::Index = by {
+        ensure!(
+            selector.rank() == 0,
+            "the branch index must be a scalar, not {:?}",
+            selector.dims()
+        );
+        return Ok(usize::try_from(selector.to_int()?).unwrap_or(usize::MAX).min(count - 1));
+    }
+    if selector.rank() > 0 {
+        return Ok((!selector.is_empty()).into());
+    }
+    let is_true = with_element!(selector.dtype(), T in [Bool, i32, i64, f32, f64, f16, u8, i8, i16, Bytes] => {
+        selector.item::<T>().map(|item| *item != T::default())
+    });
+    is_true.map(usize::from)
+}

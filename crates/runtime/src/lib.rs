@@ -1,0 +1,24 @@
+//! Runs graphs. It is handed a registry, and knows no kernel.
+//!
+//! A request takes one way: `lower` prunes the graph and inlines its functions into a program,
+//! `optimize` rewrites that, `plan` lays it out over numbered slots, and `executor` follows the
+//! plan. A `session` keeps the plans, and the state that outlives a run.
+
+#![forbid(unsafe_code)]
+
+mod executor;
+mod lower;
+mod optimize;
+mod plan;
+mod session;
+mod shapes;
+mod trace;
+
+pub use session::{Request, RunOptions, Session, SessionOptions, SharedGraph};
+pub use shapes::Shapes;
+pub use trace::{Trace, TracedStep};
+
+/// The ops that the runtime carries out itself, so that no registry holds them.
+pub fn built_in_ops() -> impl Iterator<Item = &'static str> {
+    lower::BUILT_IN.iter().map(|(name, _)| *name)
+}

@@ -1,0 +1,227 @@
+//! Function calls, and the branches and loops that are made of functions.
+
+use std::sync::Arc;
+
+use weir_core::{DType, Result, ResultExt, ensure};
+use weir_graph::{Body, Edge, Fact, FunctionRef, Node};
+use weir_op::Effects;
+use weir_op::program::{Action, BlockId, Choice, Route, ValueId};
+
+use super::{Lowering, Role, Scope, unknown};
+use crate::executor::choose;
+
+/// Lowering recurses this deep at most, which fits a small stack. Deeper calls are made at run time.
+pub const MAX_NESTING: usize = 24;
+/// Past this many nodes nothing more is inlined: a small library can expand exponentially.
+const MAX_WORK: usize = 1 << 20;
+/// After this many tries at a loop's shapes, they count as unknown.
+const MAX_ATTEMPTS: usize = 4;
+
+impl Lowering<'_> {
+    /// Lowers a node that calls functions. It is skipped if any of `doubts` is dead.
+    pub(super) fn call(
+        &mut self,
+        node: &Arc<Node>,
+        role: Option<Role>,
+        inputs: Vec<ValueId>,
+        doubts: &[ValueId],
+    ) -> Result<Vec<ValueId>> {
+        if doubts.is_empty() {
+            return self.live_call(node, role, inputs);
+        }
+        let is_live = self.route(Route::AllLive, node, doubts.to_vec(), vec![]);
+        let dead = |this: &mut Self| {
+            Ok(node.outputs().iter().map(|port| this.dead(node, port.dtype)).collect())
+        };
+        let branches =
+            vec![self.block(dead)?, self.block(|this| this.live_call(node, role, inputs))?];
+        Ok(self.choice(node, Choice::Truth, is_live[0], branches))
+    }
+
+    fn live_call(
+        &mut self,
+        node: &Arc<Node>,
+        role: Option<Role>,
+        inputs: Vec<ValueId>,
+    ) -> Result<Vec<ValueId>> {
+        match role {
+            Some(Role::If) => {
+                let functions = [node.attr("else_branch")?, node.attr("then_branch")?];
+                self.branches(node, Choice::Truth, &functions, &inputs)
+            }
+            Some(Role::Case) => {
+                self.branches(node, Choice::Index, &node.attr::<Vec<_>>("branches")?, &inputs)
+            }
+            Some(Role::While) => self.repeat(node, &inputs),
+            Some(_) => self.apply_for_outputs(node, node.attr("f")?, &inputs),
+            None => {
+                let function = FunctionRef { name: node.op().into(), attrs: node.attrs().clone() };
+                self.apply_for_outputs(node, &function, &inputs)
+            }
+        }
+    }
+
+    fn branches(
+        &mut self,
+        node: &Arc<Node>,
+        by: Choice,
+        functions: &[&FunctionRef],
+        inputs: &[ValueId],
+    ) -> Result<Vec<ValueId>> {
+        let (selector, args) = (inputs[0], &inputs[1..]);
+        let known = self.program[selector].fact.value();
+        if let Some(Ok(taken)) = known.map(|selector| choose(by, selector, functions.len())) {
+            return self.apply_for_outputs(node, functions[taken], args);
+        }
+        let branch = |function: &&FunctionRef| {
+            self.block(|this| this.apply_for_outputs(node, function, args))
+        };
+        let branches = functions.iter().map(branch).collect::<Result<_>>()?;
+        Ok(self.choice(node, by, selector, branches))
+    }
+
+    fn choice(
+        &mut self,
+        node: &Arc<Node>,
+        by: Choice,
+        selector: ValueId,
+        branches: Vec<BlockId>,
+    ) -> Vec<ValueId> {
+        let mut outputs = Vec::new();
+        for index in 0..node.outputs().len() {
+            let results =
+                branches.iter().map(|&branch| &self.program[self.program[branch].results[index]]);
+            let may_be_dead = results.clone().any(|result| result.may_be_dead);
+            let fact = results.map(|result| result.fact.without_value()).reduce(|a, b| a.relax(&b));
+            outputs.push(self.declare(fact.unwrap_or_default(), may_be_dead));
+        }
+        let action = Action::Choose { by, branches };
+        self.program.push(action, node.clone(), Effects::None, vec![selector], outputs.clone());
+        outputs
+    }
+
+    /// Lowers the loop as if each variable kept its first shape, and again with what that showed,
+    /// until the guess holds. A variable that the body hands back unchanged is no variable: the
+    /// blocks use the outer value, so that work on weights can leave the loop.
+    fn repeat(&mut self, node: &Arc<Node>, inputs: &[ValueId]) -> Result<Vec<ValueId>> {
+        let first = |&input: &ValueId| Some(self.program[input].fact.without_value());
+        let mut guesses: Vec<Option<Fact>> = inputs.iter().map(first).collect();
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            let mark = self.program.mark();
+            let current = guesses.iter().zip(inputs).map(|(guess, &input)| match guess {
+                Some(fact) => self.declare(fact.clone(), false),
+                None => input,
+            });
+            let current: Vec<_> = current.collect();
+            let test = self.block(|this| this.apply(node, node.attr("cond")?, &current))?;
+            ensure!(
+                self.program[test].results.len() == 1,
+                "a loop's condition must give one tensor"
+            );
+            let body =
+                self.block(|this| this.apply_for_outputs(node, node.attr("body")?, &current))?;
+
+            let nexts = self.program[body].results.clone();
+            let revise = |((guess, &now), &next): ((&Option<Fact>, &ValueId), &ValueId)| {
+                let fact = &self.program[next].fact;
+                match guess {
+                    _ if now == next && (guess.is_none() || attempts < MAX_ATTEMPTS) => None,
+                    Some(guess) if attempts < MAX_ATTEMPTS => Some(guess.relax(fact)),
+                    _ => Some(unknown(fact.dtype)),
+                }
+            };
+            let revised: Vec<_> = guesses.iter().zip(&current).zip(&nexts).map(revise).collect();
+            if !self.optimize || revised == guesses {
+                let varying = |all: &[ValueId]| -> Vec<_> {
+                    all.iter()
+                        .zip(&guesses)
+                        .filter_map(|(&one, guess)| guess.as_ref().and(Some(one)))
+                        .collect()
+                };
+                self.program[body].results = varying(&nexts);
+                let action = Action::Loop { test, body };
+                self.program.push(
+                    action,
+                    node.clone(),
+                    Effects::None,
+                    varying(inputs),
+                    varying(&current),
+                );
+                return Ok(current);
+            }
+            self.program.rewind(mark);
+            guesses = revised;
+        }
+    }
+
+    /// Applies a function whose results must be those of `node`.
+    fn apply_for_outputs(
+        &mut self,
+        node: &Arc<Node>,
+        function: &FunctionRef,
+        args: &[ValueId],
+    ) -> Result<Vec<ValueId>> {
+        let results = self.apply(node, function, args)?;
+        let wanted: Vec<_> = node.outputs().iter().map(|port| port.dtype).collect();
+        let (name, given) = (&function.name, self.dtypes(&results));
+        ensure!(
+            given == wanted,
+            "function '{name}' returns {}, not {}",
+            list(&given),
+            list(&wanted)
+        );
+        Ok(results)
+    }
+
+    fn apply(
+        &mut self,
+        node: &Arc<Node>,
+        function: &FunctionRef,
+        args: &[ValueId],
+    ) -> Result<Vec<ValueId>> {
+        let name = &function.name;
+        let body = self.library.get(name)?.instantiate(&function.attrs, self.library)?;
+        let dtype = |edge: Edge| body.vertices[edge.node].node.outputs()[edge.index].dtype;
+        let wanted: Vec<_> =
+            (0..body.arg_count).map(|node| dtype(Edge { node, index: 0 })).collect();
+        let given = self.dtypes(args);
+        ensure!(given == wanted, "function '{name}' takes {}, not {}", list(&wanted), list(&given));
+        if self.depth < MAX_NESTING && self.work < MAX_WORK && !self.inlining.contains(name) {
+            return self.inline(name, &body, args);
+        }
+        let facts = body.results.iter().map(|&edge| unknown(dtype(edge))).collect();
+        let action = Action::Call(function.clone());
+        Ok(self.step(action, node, Effects::Writes, args.to_vec(), vec![], facts))
+    }
+
+    pub(super) fn inline(
+        &mut self,
+        name: &str,
+        body: &Body,
+        args: &[ValueId],
+    ) -> Result<Vec<ValueId>> {
+        let fed = args.iter().enumerate().map(|(node, &arg)| (Edge { node, index: 0 }, arg));
+        let mut scope = Scope::new(&body.vertices, fed.collect());
+        // Old functions list no control results, and rely on every effect taking place.
+        let writes =
+            |&id: &usize| self.program.registry.effects(&body.vertices[id].node) == Effects::Writes;
+        let mut targets: Vec<_> = (body.arg_count..body.vertices.len()).filter(writes).collect();
+        targets.extend(&body.control_results);
+        self.inlining.push(name.into());
+        self.depth += 1;
+        let results = self.scope(&mut scope, &body.results, &targets);
+        self.depth -= 1;
+        self.inlining.pop();
+        results.within(|| format!("function '{name}'"))
+    }
+
+    fn dtypes(&self, values: &[ValueId]) -> Vec<DType> {
+        values.iter().map(|&value| self.program[value].fact.dtype).collect()
+    }
+}
+
+fn list(dtypes: &[DType]) -> String {
+    format!("({})", dtypes.iter().map(|dtype| dtype.name()).collect::<Vec<_>>().join(", "))
+}

@@ -1,0 +1,282 @@
+//! Turns the part of a graph that a request needs into a program.
+
+mod calls;
+mod frames;
+mod role;
+mod schedule;
+
+use std::sync::Arc;
+
+pub use role::{BUILT_IN, Role};
+use rustc_hash::FxHashMap;
+use schedule::{Item, Schedule};
+use weir_core::{DType, PartialShape, Result, ResultExt, error};
+use weir_graph::signature::catalog;
+use weir_graph::{Attr, Attrs, Edge, Fact, FunctionRef, Library, Node, NodeId, Port, Vertex};
+use weir_op::program::{Action, BlockId, Program, Route, ValueId};
+use weir_op::{Effects, Registry};
+
+use crate::Request;
+
+/// Ops whose outputs are their inputs.
+const PASS_THROUGH: &[&str] = &[
+    "Identity",
+    "IdentityN",
+    "NoOp",
+    "PlaceholderWithDefault",
+    "PreventGradient",
+    "RefIdentity",
+    "Snapshot",
+    "StopGradient",
+];
+
+pub struct Lowering<'a> {
+    program: Program,
+    library: &'a Library,
+    /// Whether to infer facts and act on them. Without, every node becomes a step.
+    optimize: bool,
+    /// The functions being inlined, outermost first.
+    inlining: Vec<String>,
+    /// How many blocks and functions enclose the node being lowered.
+    depth: usize,
+    /// How many nodes have been lowered, which bounds inlining.
+    work: usize,
+}
+
+/// One graph or function body on its way into the program.
+struct Scope<'a> {
+    vertices: &'a [Vertex],
+    /// Outputs that are supplied, not computed.
+    fed: FxHashMap<Edge, ValueId>,
+    lowered: FxHashMap<NodeId, Lowered>,
+}
+
+#[derive(Default)]
+struct Lowered {
+    outputs: Vec<ValueId>,
+    /// The node did not run if any of these is dead.
+    guards: Vec<ValueId>,
+}
+
+impl<'a> Lowering<'a> {
+    pub fn new(registry: &'static Registry, library: &'a Library, optimize: bool) -> Self {
+        Self {
+            program: Program::new(registry),
+            library,
+            optimize,
+            inlining: Vec::new(),
+            depth: 0,
+            work: 0,
+        }
+    }
+
+    /// A program from the feeds to the fetches. The outputs of the targets follow as further
+    /// results, which keeps them from being pruned.
+    pub fn request(
+        mut self,
+        vertices: &[Vertex],
+        request: &Request<'_>,
+        feeds: Vec<Fact>,
+    ) -> Result<Program> {
+        self.program.inputs = feeds.into_iter().map(|fact| self.program.declare(fact)).collect();
+        let fed = request.feeds.iter().copied().zip(self.program.inputs.iter().copied());
+        let mut scope = Scope::new(vertices, fed.collect());
+        let mut results = self.scope(&mut scope, request.fetches, request.targets)?;
+        let targets = request.targets.iter().filter_map(|target| scope.lowered.get(target));
+        results.extend(targets.flat_map(|target| &target.outputs));
+        self.program[Program::ROOT].results = results;
+        Ok(self.program)
+    }
+
+    /// A program from a function's arguments to its results.
+    pub fn function(mut self, function: &FunctionRef) -> Result<Program> {
+        let body = self.library.get(&function.name)?.instantiate(&function.attrs, self.library)?;
+        let dtypes = body.vertices[..body.arg_count].iter().map(|arg| arg.node.outputs()[0].dtype);
+        let args: Vec<_> = dtypes.map(|dtype| self.program.declare(unknown(dtype))).collect();
+        self.program[Program::ROOT].results = self.inline(&function.name, &body, &args)?;
+        self.program.inputs = args;
+        Ok(self.program)
+    }
+
+    /// Lowers what `fetches` and `targets` need, and gives the values of `fetches`.
+    fn scope(
+        &mut self,
+        scope: &mut Scope<'_>,
+        fetches: &[Edge],
+        targets: &[NodeId],
+    ) -> Result<Vec<ValueId>> {
+        let schedule = Schedule::new(scope, fetches, targets)?;
+        self.items(scope, &schedule, schedule.items(Schedule::OUTERMOST))?;
+        fetches.iter().map(|&edge| self.read(scope, edge)).collect()
+    }
+
+    fn items(&mut self, scope: &mut Scope<'_>, schedule: &Schedule, items: &[Item]) -> Result<()> {
+        items.iter().try_for_each(|&item| match item {
+            Item::Node(id) => self.vertex(scope, id),
+            Item::Frame(frame) => self.frame(scope, schedule, frame),
+        })
+    }
+
+    fn vertex(&mut self, scope: &mut Scope<'_>, id: NodeId) -> Result<()> {
+        self.work += 1;
+        let Vertex { node, inputs, controls } = &scope.vertices[id];
+        let inputs = inputs.iter().zip(node.inputs());
+        let inputs = inputs.map(|(&edge, &port)| self.input(scope, edge, port));
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        let controls = controls.iter().filter_map(|control| scope.lowered.get(control));
+        let mut guards: Vec<_> = controls.flat_map(|control| control.guards.clone()).collect();
+        let role = Role::of(node);
+        if matches!(role, Some(Role::Merge | Role::Trigger)) {
+            guards.clear();
+        }
+        guards.sort_unstable();
+        guards.dedup();
+
+        let mut doubts = guards.clone();
+        doubts.extend(inputs.iter().filter(|&&input| self.program[input].may_be_dead));
+        let outputs = match role {
+            Some(Role::Placeholder) => self.unfed(node),
+            Some(Role::Call | Role::If | Role::Case | Role::While) => {
+                self.call(node, role, inputs, &doubts).within(|| node)?
+            }
+            Some(Role::Switch) => self.route(Route::Switch, node, inputs, guards),
+            Some(Role::Merge) => self.route(Route::Merge, node, inputs, guards),
+            Some(_) => self.forward(node, inputs, guards),
+            None if self.library.find(node.op()).is_some() => {
+                self.call(node, role, inputs, &doubts).within(|| node)?
+            }
+            None if self.optimize && PASS_THROUGH.contains(&node.op()) => {
+                self.forward(node, inputs, guards)
+            }
+            None => self.op(node, inputs, guards),
+        };
+        // An output tells whether its node ran, except that a `Switch` runs with one dead.
+        let guards = match outputs.first().filter(|_| role != Some(Role::Switch)) {
+            Some(&first) => Vec::from_iter(self.program[first].may_be_dead.then_some(first)),
+            None => doubts,
+        };
+        scope.lowered.insert(id, Lowered { outputs, guards });
+        Ok(())
+    }
+
+    /// What `edge` brings to an input of type `port`.
+    fn input(&mut self, scope: &Scope<'_>, edge: Edge, port: Port) -> Result<ValueId> {
+        if port.is_ref { scope.value(edge) } else { self.read(scope, edge) }
+    }
+
+    /// The value of `edge`. A reference variable is read now, as late as possible.
+    fn read(&mut self, scope: &Scope<'_>, edge: Edge) -> Result<ValueId> {
+        let (value, source) = (scope.value(edge)?, &scope.vertices[edge.node].node);
+        let port = source.outputs()[edge.index];
+        let is_reference = port.is_ref && !scope.fed.contains_key(&edge);
+        let Some(signature) = catalog::find("ReadVariableOp").filter(|_| is_reference) else {
+            return Ok(value);
+        };
+        let attrs = Attrs::from_iter([("dtype", Attr::Type(port.dtype))]);
+        let node = Arc::new(Node::new(source.name.clone(), signature.clone(), attrs)?);
+        let facts = vec![self.program[value].fact.without_value()];
+        Ok(self.step(Action::Op, &node, Effects::ReadsVariables, vec![value], vec![], facts)[0])
+    }
+
+    fn op(&mut self, node: &Arc<Node>, inputs: Vec<ValueId>, guards: Vec<ValueId>) -> Vec<ValueId> {
+        let effects = self.program.registry.effects(node);
+        let known: Vec<_> = inputs.iter().map(|&input| &self.program[input].fact).collect();
+        // Inputs that inference refuses are left for the kernel, should the run reach it.
+        let inferred = self.optimize.then(|| self.program.registry.infer(node, &known).ok());
+        let facts = inferred.flatten().unwrap_or_else(|| unknown_outputs(node));
+        let folds = effects == Effects::None
+            && !facts.is_empty()
+            && facts.iter().all(|fact| fact.value().is_some())
+            && !self.any_may_be_dead(&inputs, &guards);
+        if folds {
+            let values = facts.iter().filter_map(Fact::value);
+            return values.map(|value| self.program.constant(node, value.clone())).collect();
+        }
+        self.step(Action::Op, node, effects, inputs, guards, facts)
+    }
+
+    fn forward(
+        &mut self,
+        node: &Arc<Node>,
+        inputs: Vec<ValueId>,
+        guards: Vec<ValueId>,
+    ) -> Vec<ValueId> {
+        let needs_step =
+            !guards.is_empty() || inputs.len() > 1 && self.any_may_be_dead(&inputs, &[]);
+        if needs_step { self.route(Route::Forward, node, inputs, guards) } else { inputs }
+    }
+
+    fn unfed(&mut self, node: &Arc<Node>) -> Vec<ValueId> {
+        let (name, dtype) = (&node.name, node.outputs()[0].dtype);
+        let shape = node.attr::<PartialShape>("shape").unwrap_or_default();
+        let error = error!(
+            InvalidArgument,
+            "You must feed a value for placeholder tensor '{name}' with dtype {dtype} and shape {shape}"
+        );
+        self.step(Action::Fail(error), node, Effects::Writes, vec![], vec![], unknown_outputs(node))
+    }
+
+    /// A new block, with the steps that `fill` adds and the results that it gives.
+    fn block(&mut self, fill: impl FnOnce(&mut Self) -> Result<Vec<ValueId>>) -> Result<BlockId> {
+        let block = self.program.add_block();
+        let outer = std::mem::replace(&mut self.program.cursor, block);
+        self.depth += 1;
+        self.program[block].results = fill(self)?;
+        self.depth -= 1;
+        self.program.cursor = outer;
+        Ok(block)
+    }
+
+    /// Adds a step, and gives its outputs.
+    fn step(
+        &mut self,
+        action: Action,
+        node: &Arc<Node>,
+        effects: Effects,
+        inputs: Vec<ValueId>,
+        guards: Vec<ValueId>,
+        facts: Vec<Fact>,
+    ) -> Vec<ValueId> {
+        let may_be_dead = match action {
+            Action::Route(Route::Switch) => true,
+            Action::Route(Route::AnyLive | Route::AllLive) => false,
+            _ => self.any_may_be_dead(&inputs, &guards),
+        };
+        let outputs: Vec<_> =
+            facts.into_iter().map(|fact| self.declare(fact, may_be_dead)).collect();
+        let id = self.program.push(action, node.clone(), effects, inputs, outputs.clone());
+        self.program[id].guards = guards;
+        outputs
+    }
+
+    fn declare(&mut self, fact: Fact, may_be_dead: bool) -> ValueId {
+        let value = self.program.declare(fact);
+        self.program[value].may_be_dead = may_be_dead;
+        value
+    }
+
+    fn any_may_be_dead(&self, inputs: &[ValueId], guards: &[ValueId]) -> bool {
+        !guards.is_empty() || inputs.iter().any(|&input| self.program[input].may_be_dead)
+    }
+}
+
+impl<'a> Scope<'a> {
+    fn new(vertices: &'a [Vertex], fed: FxHashMap<Edge, ValueId>) -> Self {
+        Self { vertices, fed, lowered: FxHashMap::default() }
+    }
+
+    fn value(&self, edge: Edge) -> Result<ValueId> {
+        let computed = || self.lowered.get(&edge.node)?.outputs.get(edge.index);
+        self.fed.get(&edge).or_else(computed).copied().ok_or_else(|| {
+            error!(InvalidArgument, "{} is used before it runs", self.vertices[edge.node].node)
+        })
+    }
+}
+
+fn unknown(dtype: DType) -> Fact {
+    Fact::new(dtype, PartialShape::UNKNOWN)
+}
+
+fn unknown_outputs(node: &Node) -> Vec<Fact> {
+    node.outputs().iter().map(|port| unknown(port.dtype)).collect()
+}

@@ -1,0 +1,50 @@
+//! The ops that are structure, not computation.
+
+use weir_graph::Node;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Placeholder,
+    Call,
+    If,
+    Case,
+    While,
+    Switch,
+    Merge,
+    Enter,
+    Exit,
+    NextIteration,
+    LoopCond,
+    /// Runs even after dead nodes.
+    Trigger,
+}
+
+macro_rules! roles {
+    ($($role:ident: $($op:literal)|+;)*) => {
+        pub const BUILT_IN: &[(&str, Role)] = &[$($(($op, Role::$role),)+)*];
+
+        impl Role {
+            pub fn of(node: &Node) -> Option<Self> {
+                match node.op() {
+                    $($($op)|+ => Some(Self::$role),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+roles! {
+    Placeholder: "Placeholder" | "PlaceholderV2";
+    Call: "PartitionedCall" | "StatefulPartitionedCall";
+    If: "If" | "StatelessIf";
+    Case: "Case" | "StatelessCase";
+    While: "While" | "StatelessWhile";
+    Switch: "Switch" | "RefSwitch";
+    Merge: "Merge" | "RefMerge";
+    Enter: "Enter" | "RefEnter";
+    Exit: "Exit" | "RefExit";
+    NextIteration: "NextIteration" | "RefNextIteration";
+    LoopCond: "LoopCond";
+    Trigger: "ControlTrigger";
+}

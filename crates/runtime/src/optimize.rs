@@ -1,0 +1,78 @@
+//! Finds the work that need not be repeated, then applies the registry's passes.
+//!
+//! A SavedModel's weights are variables, and Keras even recomputes batch normalization from them
+//! in every call. So a value is steady if it depends only on constants and on variables that the
+//! program does not write. That one notion gives constant folding and weight packing.
+
+use rustc_hash::FxHashSet;
+use weir_core::DType;
+use weir_graph::Fact;
+use weir_op::Effects;
+use weir_op::program::{Action, Program, Step, ValueId};
+
+/// A result is worth keeping if it has at most this many elements...
+const SMALL_RESULT: usize = 1 << 16;
+/// ...or at most this many times those of its inputs.
+const MAX_GROWTH: usize = 4;
+
+pub fn optimize(program: &mut Program) {
+    program.prune();
+    mark_steady(program);
+    program.registry.passes().iter().for_each(|pass| pass.run(program));
+}
+
+/// The container and name of a resource.
+type Identity = (String, String);
+
+fn mark_steady(program: &mut Program) {
+    let order = program.order();
+    let writers =
+        order.iter().map(|&id| &program[id]).filter(|step| step.effects == Effects::Writes);
+    let written: Option<Vec<_>> = writers.map(|step| resources(program, step)).collect();
+    let written: Option<FxHashSet<_>> = written.map(|all| all.into_iter().flatten().collect());
+    for id in order {
+        let step = &program[id];
+        let is_repeatable = match step.effects {
+            Effects::None => true,
+            Effects::ReadsVariables => (written.as_ref().zip(resources(program, step)))
+                .is_some_and(|(written, read)| read.iter().all(|name| !written.contains(name))),
+            Effects::Volatile | Effects::Writes => false,
+        };
+        let is_steady = is_repeatable
+            && step.op().is_some_and(|op| program.registry.find(op).is_some())
+            && step.operands().all(|value| program[value].is_steady && !program[value].may_be_dead)
+            && is_worth_keeping(program, step);
+        if is_steady {
+            step.outputs.clone().into_iter().for_each(|output| program[output].is_steady = true);
+        }
+    }
+}
+
+/// The resources that a step is given, or `None` if it might reach any.
+fn resources(program: &Program, step: &Step) -> Option<Vec<Identity>> {
+    if matches!(step.action, Action::Call(_)) {
+        return None;
+    }
+    let ports = step.inputs.iter().zip(step.node.inputs());
+    let handles = ports.filter(|(_, port)| port.is_ref || port.dtype == DType::Resource);
+    handles.map(|(&handle, _)| identity(program, handle)).collect()
+}
+
+fn identity(program: &Program, handle: ValueId) -> Option<Identity> {
+    let step = &program[program[handle].producer?];
+    let node = step.op().map(|_| &step.node)?;
+    let shared_name = node.attr::<&str>("shared_name").ok()?;
+    let name = if shared_name.is_empty() { &node.name } else { shared_name };
+    Some((node.attr::<&str>("container").ok()?.into(), name.into()))
+}
+
+fn is_worth_keeping(program: &Program, step: &Step) -> bool {
+    let size =
+        |fact: &Fact| fact.handle.as_ref().map_or(&fact.shape, |held| &held.shape).element_count();
+    let total = |values: &[ValueId], unknown: usize| {
+        let sizes = values.iter().map(|&value| size(&program[value].fact).unwrap_or(unknown));
+        sizes.fold(0, usize::saturating_add)
+    };
+    let allowed = total(&step.inputs, usize::MAX).saturating_mul(MAX_GROWTH).max(SMALL_RESULT);
+    step.inputs.is_empty() || total(&step.outputs, 0) <= allowed
+}

@@ -1,0 +1,163 @@
+//! One request, made ready to run.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+use weir_core::{Error, Result, Tensor, bail, ensure, error};
+use weir_graph::{Edge, Fact, FunctionRef, Graph, Library, Node, NodeId};
+use weir_op::program::Program;
+use weir_op::{Registry, Value};
+
+use super::Request;
+use crate::executor::Values;
+use crate::lower::Lowering;
+use crate::optimize::optimize;
+use crate::plan::Plan;
+
+/// How far a plan may go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    Plain,
+    /// Optimized for feeds of any shape.
+    AnyShape,
+    /// Optimized for feeds of the shapes that the graph declares.
+    DeclaredShapes,
+}
+
+pub struct Compiled {
+    pub plan: Plan,
+    effort: Effort,
+    feeds: Vec<Edge>,
+    fetches: Vec<Edge>,
+    targets: Vec<NodeId>,
+    /// The node and the declared fact of each feed.
+    declared: Vec<(Arc<Node>, Fact)>,
+    fetched_nodes: Vec<Arc<Node>>,
+    registry: &'static Registry,
+    library: Library,
+    callees: Mutex<Vec<(FunctionRef, Arc<Plan>)>>,
+}
+
+impl Compiled {
+    pub fn new(
+        graph: &Graph,
+        registry: &'static Registry,
+        request: &Request<'_>,
+        effort: Effort,
+    ) -> Result<Self> {
+        let describe = |&edge: &Edge| {
+            let fact = graph.fact(edge)?;
+            Ok((graph.vertex(edge.node)?.node.clone(), Fact::new(fact.dtype, fact.shape.clone())))
+        };
+        let declared = request.feeds.iter().map(describe).collect::<Result<Vec<_>>>()?;
+        let fetched = request.fetches.iter().map(|edge| describe(edge).map(|(node, _)| node));
+        let fetched_nodes = fetched.collect::<Result<_>>()?;
+        request.targets.iter().try_for_each(|&id| graph.vertex(id).map(drop))?;
+        let mut seen = FxHashSet::default();
+        for (edge, (node, _)) in request.feeds.iter().zip(&declared) {
+            ensure!(
+                seen.insert(edge),
+                "tensor '{}:{}' is fed more than once",
+                node.name,
+                edge.index
+            );
+        }
+
+        let assume = |(_, fact): &(_, Fact)| match effort {
+            Effort::DeclaredShapes => fact.clone(),
+            _ => Fact::new(fact.dtype, Default::default()),
+        };
+        let lowering = Lowering::new(registry, graph.library(), effort != Effort::Plain);
+        let program =
+            lowering.request(graph.vertices(), request, declared.iter().map(assume).collect())?;
+        Ok(Self {
+            plan: finish(program, effort)?,
+            effort,
+            feeds: request.feeds.to_vec(),
+            fetches: request.fetches.to_vec(),
+            targets: request.targets.to_vec(),
+            declared,
+            fetched_nodes,
+            registry,
+            library: graph.library().clone(),
+            callees: Mutex::default(),
+        })
+    }
+
+    #[inline]
+    pub fn serves(&self, request: &Request<'_>, effort: Effort) -> bool {
+        self.effort == effort
+            && self.fetches == request.fetches
+            && self.feeds == request.feeds
+            && self.targets == request.targets
+    }
+
+    /// The plan of a function that is called at run time.
+    pub fn callee(&self, function: &FunctionRef) -> Result<Arc<Plan>> {
+        let mut callees = self.callees.lock();
+        if let Some((_, plan)) = callees.iter().find(|(known, _)| known == function) {
+            return Ok(plan.clone());
+        }
+        let lowering = Lowering::new(self.registry, &self.library, self.effort != Effort::Plain);
+        let plan = Arc::new(finish(lowering.function(function)?, self.effort)?);
+        callees.push((function.clone(), plan.clone()));
+        Ok(plan)
+    }
+
+    /// Checks the types of `values`, and gives the feeds whose shapes are not the declared ones.
+    #[inline]
+    pub fn misfits(&self, values: &[Tensor]) -> Result<Vec<(Edge, Error)>> {
+        ensure!(
+            values.len() == self.feeds.len(),
+            "{} values for {} feeds",
+            values.len(),
+            self.feeds.len()
+        );
+        let mut misfits = Vec::new();
+        for ((value, &edge), (node, fact)) in values.iter().zip(&self.feeds).zip(&self.declared) {
+            let name = format_args!("'{}:{}'", node.name, edge.index);
+            let (dtype, dims) = (value.dtype(), value.dims());
+            ensure!(
+                dtype == fact.dtype,
+                "feed {name} has type {dtype}, but must be {}",
+                fact.dtype
+            );
+            if !fact.shape.admits(dims) {
+                let shape = &fact.shape;
+                misfits.push((
+                    edge,
+                    error!(InvalidArgument, "feed {name} has shape {dims:?}, but must be {shape}"),
+                ));
+            }
+        }
+        Ok(misfits)
+    }
+
+    /// The fetched tensors among a run's `results`.
+    #[inline]
+    pub fn fetched(&self, results: Values) -> Result<Vec<Tensor>> {
+        let mut tensors = Vec::with_capacity(self.fetches.len());
+        for (position, result) in results.into_iter().enumerate() {
+            match (result, self.fetched_nodes.get(position)) {
+                (Value::Failed(error), _) => return Err(error),
+                (_, None) => {}
+                (Value::Host(tensor), Some(_)) => tensors.push(tensor),
+                (Value::Dead | Value::Empty, Some(node)) => {
+                    bail!(
+                        InvalidArgument,
+                        "{node} has no value: it is on a branch that was not taken"
+                    )
+                }
+            }
+        }
+        Ok(tensors)
+    }
+}
+
+fn finish(mut program: Program, effort: Effort) -> Result<Plan> {
+    if effort != Effort::Plain {
+        optimize(&mut program);
+    }
+    Plan::new(&program)
+}

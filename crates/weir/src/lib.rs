@@ -1,0 +1,38 @@
+//! The safe API that assembles Weir: it hands the ops and fusions to the runtime.
+
+#![forbid(unsafe_code)]
+
+use once_cell::sync::Lazy;
+use weir_graph::Infer;
+use weir_op::{Op, Registry};
+use weir_runtime::Shapes;
+pub use weir_runtime::{
+    Request, RunOptions, Session, SessionOptions, SharedGraph, Trace, built_in_ops,
+};
+
+/// The rows of every op family.
+pub fn ops() -> impl Iterator<Item = Op> {
+    let families = [
+        weir_ops_array::OPS,
+        weir_ops_math::OPS,
+        weir_ops_nn::OPS,
+        weir_ops_state::OPS,
+        weir_ops_text::OPS,
+    ];
+    families.into_iter().flatten().flat_map(|rows| rows.iter().copied())
+}
+
+pub fn registry() -> &'static Registry {
+    static REGISTRY: Lazy<Registry> = Lazy::new(|| Registry::new(ops(), weir_fusions::passes()));
+    &REGISTRY
+}
+
+/// The shape inference that graphs are built with.
+pub fn shapes() -> &'static dyn Infer {
+    static SHAPES: Lazy<Shapes> = Lazy::new(|| Shapes::new(registry()));
+    &*SHAPES
+}
+
+pub fn new_session(graph: SharedGraph, options: &SessionOptions) -> Session {
+    Session::new(graph, registry(), options)
+}
