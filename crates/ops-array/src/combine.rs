@@ -1,0 +1,79 @@
+//! Writes slices into a tensor by index, or combines them with what is there.
+
+use weir_core::{
+    Bool, Cell, Complex32, Complex64, DType, Result, Tensor, bf16, f16, with_cell, with_element,
+};
+use weir_op::engine::gather::Slices;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Combine {
+    Assign,
+    Add,
+    Subtract,
+    Min,
+    Max,
+}
+
+/// Combines each slice of `updates` with the one of `target` at its position, in order.
+/// A negative position is skipped.
+pub fn place(
+    combine: Combine,
+    target: &mut Tensor,
+    slices: Slices,
+    positions: &[i64],
+    updates: &Tensor,
+) -> Result<()> {
+    use Combine::*;
+    if target.is_empty() || updates.is_empty() {
+        return Ok(());
+    }
+    let (dtype, mut placing) = (target.dtype(), Placing { target, slices, positions, updates });
+    match (combine, dtype) {
+        (Assign, _) => with_cell!(dtype, T => placing.run::<T>(|_, new| new.clone())),
+        (Add | Max, DType::Bool) => placing.run::<Bool>(|a, b| (a.get() || b.get()).into()),
+        (Subtract, DType::Bool) => placing.run::<Bool>(|a, b| (a != b).into()),
+        (Min, DType::Bool) => placing.run::<Bool>(|a, b| (a.get() && b.get()).into()),
+        (Min | Max, _) => with_element!(dtype, T in [
+            f32, f64, f16, bf16, i8, i16, i32, i64, u8, u16, u32, u64
+        ] => placing.run::<T>(|a, b| if (if combine == Min { b < a } else { a < b }) { *b } else { *a })),
+        (
+            _,
+            DType::F32
+            | DType::F64
+            | DType::F16
+            | DType::BF16
+            | DType::Complex64
+            | DType::Complex128,
+        ) => {
+            with_element!(dtype, T in [f32, f64, f16, bf16, Complex32, Complex64] => {
+                placing.run::<T>(|a, b| if combine == Add { *a + *b } else { *a - *b })
+            })
+        }
+        _ => with_element!(dtype, T in [i8, i16, i32, i64, u8, u16, u32, u64] => {
+            placing.run::<T>(|a, b| if combine == Add { a.wrapping_add(*b) } else { a.wrapping_sub(*b) })
+        }),
+    }
+}
+
+struct Placing<'a> {
+    target: &'a mut Tensor,
+    slices: Slices,
+    positions: &'a [i64],
+    updates: &'a Tensor,
+}
+
+impl Placing<'_> {
+    fn run<T: Cell>(&mut self, combine: impl Fn(&T, &T) -> T) -> Result<()> {
+        let Slices { choices, inner, .. } = self.slices;
+        let mut updates = self.updates.cells::<T>()?.chunks_exact(inner);
+        for block in self.target.cells_mut::<T>()?.chunks_exact_mut(choices * inner) {
+            for (&position, update) in self.positions.iter().zip(&mut updates) {
+                if let Ok(position) = usize::try_from(position) {
+                    let pairs = block[position * inner..][..inner].iter_mut().zip(update);
+                    pairs.for_each(|(cell, new)| *cell = combine(cell, new));
+                }
+            }
+        }
+        Ok(())
+    }
+}
