@@ -37,6 +37,16 @@ impl Kernel {
         Self(Arc::new(run))
     }
 
+    /// This kernel, for inputs that pass `check`.
+    pub fn checking(
+        self,
+        check: impl Fn(&Inputs<'_>) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self::multiple(move |context, inputs| {
+            check(inputs).and_then(|()| self.run(context, inputs))
+        })
+    }
+
     #[inline]
     pub fn run(&self, context: &Context<'_>, inputs: &mut Inputs<'_>) -> Result<Outputs> {
         (self.0)(context, inputs)

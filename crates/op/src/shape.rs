@@ -14,3 +14,9 @@ pub fn scalars(node: &Node, _: &[&Fact]) -> Result<Vec<Fact>> {
 pub fn like_first_input(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     Ok(vec![inputs[0].shape.clone().into()])
 }
+
+/// One output, of the shape that all the inputs must share.
+pub fn like_all_inputs(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    let shape = inputs.iter().try_fold(inputs[0].shape.clone(), |a, b| a.merge(&b.shape))?;
+    Ok(vec![shape.into()])
+}

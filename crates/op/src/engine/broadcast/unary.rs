@@ -1,0 +1,85 @@
+//! Kernels that apply a function to each element of their input.
+
+use weir_core::{DType, Element, Result, Tensor};
+use weir_kernels::dispatch;
+
+use crate::engine::for_chunks;
+use crate::{Context, Inputs, Kernel};
+
+/// The work of a scalar formula, in the units of [`for_chunks`].
+pub(super) const PLAIN_COST: usize = 8;
+
+/// One plain loop.
+pub fn plain<T: Element + Copy, O: Element>(
+    formula: impl Fn(T) -> O + Send + Sync + 'static,
+) -> Kernel {
+    let apart = move |input: &[T], out: &mut [O]| map(input, out, &formula);
+    Kernel::new(move |context, inputs| into_new(context, &inputs[0], PLAIN_COST, &apart))
+}
+
+/// For `f32`, vectorized and in place where possible. The formula must be cheap enough to inline.
+pub fn tuned<T: Element + Copy>(formula: impl Fn(T) -> T + Copy + Send + Sync + 'static) -> Kernel {
+    if const { !matches!(T::DTYPE, DType::F32) } {
+        return plain(formula);
+    }
+    routine(
+        1,
+        move |input: &[T], out: &mut [T]| {
+            dispatch(
+                #[inline(always)]
+                move || map(input, out, formula),
+            )
+        },
+        move |values: &mut [T]| {
+            dispatch(
+                #[inline(always)]
+                move || values.iter_mut().for_each(|x| *x = formula(*x)),
+            )
+        },
+    )
+}
+
+/// Two forms of a function on slices, with its `cost` in the units of [`for_chunks`].
+pub fn routine<T: Element>(
+    cost: usize,
+    apart: impl Fn(&[T], &mut [T]) + Send + Sync + 'static,
+    in_place: impl Fn(&mut [T]) + Send + Sync + 'static,
+) -> Kernel {
+    Kernel::new(move |context, inputs| run(context, inputs, cost, &apart, &in_place))
+}
+
+type Apart<'a, T, O> = &'a (dyn Fn(&[T], &mut [O]) + Sync);
+
+#[inline(always)]
+fn map<T: Copy, O>(input: &[T], out: &mut [O], formula: impl Fn(T) -> O) {
+    out.iter_mut().zip(input).for_each(|(out, &x)| *out = formula(x));
+}
+
+#[inline(never)]
+fn run<T: Element>(
+    context: &Context,
+    inputs: &mut Inputs,
+    cost: usize,
+    apart: Apart<T, T>,
+    in_place: &(dyn Fn(&mut [T]) + Sync),
+) -> Result<Tensor> {
+    let Some(mut tensor) = inputs.take_writable(0) else {
+        return into_new(context, &inputs[0], cost, apart);
+    };
+    for_chunks(context.pool, tensor.elements_mut()?, cost, &|_, chunk| in_place(chunk));
+    Ok(tensor)
+}
+
+#[inline(never)]
+fn into_new<T: Element, O: Element>(
+    context: &Context,
+    input: &Tensor,
+    cost: usize,
+    apart: Apart<T, O>,
+) -> Result<Tensor> {
+    let (values, mut output) = (input.elements()?, context.allocate(O::DTYPE, input.dims())?);
+    for_chunks(context.pool, output.elements_mut()?, cost, &|start, out| {
+        apart(&values[start..][..out.len()], out);
+    });
+    Ok(output)
+}

@@ -1,0 +1,115 @@
+//! The tuned convolution of `f32` NHWC images.
+
+use std::sync::Arc;
+
+use weir_core::{DType, Dims, Result, Tensor, ensure};
+use weir_kernels::Epilogue;
+use weir_kernels::conv::{FilterShape, PackedFilter, Window, conv2d};
+use weir_kernels::depthwise::depthwise_conv2d;
+
+use crate::Context;
+use crate::engine::out_of_memory;
+use crate::engine::window::Geometry;
+
+/// The number of groups in a convolution of images with this many `channels`, by a filter whose
+/// last two dimensions are `depth` and `outputs`.
+pub fn groups(channels: usize, depth: usize, outputs: usize) -> Result<usize> {
+    let divides = channels > 0 && depth > 0 && channels.is_multiple_of(depth);
+    ensure!(divides, "the input's depth {channels} is not a multiple of the filter's, {depth}");
+    let groups = channels / depth;
+    ensure!(outputs.is_multiple_of(groups), "{groups} groups do not divide {outputs} filters");
+    Ok(groups)
+}
+
+/// A filter that is ready for many convolutions with one geometry.
+#[derive(Clone, Debug)]
+pub struct Filter {
+    geometry: Geometry,
+    size: [usize; 2],
+    input_channels: usize,
+    output_channels: usize,
+    weights: Weights,
+}
+
+#[derive(Clone, Debug)]
+enum Weights {
+    Packed(Arc<PackedFilter>),
+    Depthwise(Tensor),
+}
+
+impl Filter {
+    /// Packs `filter`, which is `[height, width, channels / groups, outputs]`, for images with this
+    /// many `channels`. The packed form stays with the tensor's storage, so all its users share it.
+    ///
+    /// `expected_output` is the likely `[batch, height, width]`. It only selects the method.
+    pub fn new(
+        filter: &Tensor,
+        geometry: Geometry,
+        channels: usize,
+        expected_output: Option<[usize; 3]>,
+    ) -> Result<Self> {
+        let [height, width, depth, output_channels] = filter.with_rank()?;
+        ensure!(!filter.is_empty(), "the filter of shape {:?} is empty", filter.dims());
+        let groups = groups(channels, depth, output_channels)?;
+        let size = [height, width];
+        let weights = if depth == 1 && groups > 1 {
+            Weights::Depthwise(filter.clone())
+        } else {
+            let window = Window { size, strides: geometry.strides, dilations: geometry.dilations };
+            let shape = FilterShape { window, input_channels: channels, output_channels, groups };
+            Weights::Packed(filter.derived(shape, || {
+                PackedFilter::new(filter.elements()?, shape, expected_output).map_err(out_of_memory)
+            })?)
+        };
+        Ok(Self { geometry, size, input_channels: channels, output_channels, weights })
+    }
+
+    /// Takes `filter`, which is `[height, width, channels, multiplier]`, without a copy.
+    pub fn depthwise(filter: &Tensor, geometry: Geometry) -> Result<Self> {
+        let [height, width, input_channels, multiplier] = filter.with_rank()?;
+        ensure!(height * width > 0, "the filter of shape {:?} has no taps", filter.dims());
+        let (size, weights) = ([height, width], Weights::Depthwise(filter.clone()));
+        let output_channels = input_channels * multiplier;
+        Ok(Self { geometry, size, input_channels, output_channels, weights })
+    }
+
+    pub fn output_channels(&self) -> usize {
+        self.output_channels
+    }
+
+    /// The shape of the result for NHWC images of shape `input`.
+    pub fn output_dims(&self, input: &[usize]) -> Result<Dims> {
+        Ok(self.geometry.place(input, self.size)?.output_dims(self.output_channels))
+    }
+
+    /// Convolves NHWC images, whatever format the geometry names.
+    pub fn convolve(
+        &self,
+        context: &Context,
+        input: &Tensor,
+        epilogue: &Epilogue,
+    ) -> Result<Tensor> {
+        let placement = self.geometry.place(input.dims(), self.size)?;
+        let (depth, wanted) = (placement.channels, self.input_channels);
+        ensure!(depth == wanted, "the input's depth is {depth}, but the filter's is {wanted}");
+        let channels = self.output_channels;
+        let mut output = context.allocate(DType::F32, &placement.output_dims(channels))?;
+        let fits = |values: Option<&[f32]>, len| values.is_none_or(|values| values.len() == len);
+        let per_channel = fits(epilogue.scale, channels) && fits(epilogue.bias, channels);
+        ensure!(per_channel, "the scale and the bias must have {channels} elements");
+        ensure!(fits(epilogue.residual, output.len()), "the residual must be {:?}", output.dims());
+        if output.is_empty() {
+            return Ok(output);
+        }
+        let (images, window, padding) = placement.planar(input.elements()?);
+        let (pool, out) = (context.pool, output.elements_mut()?);
+        match &self.weights {
+            Weights::Packed(filter) => conv2d(pool, images, filter, padding, out, epilogue),
+            Weights::Depthwise(filter) => {
+                depthwise_conv2d(pool, images, filter.elements()?, &window, padding, out, epilogue)
+            }
+        }
+        .map_err(out_of_memory)?;
+        Ok(output)
+    }
+}

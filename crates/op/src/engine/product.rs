@@ -1,0 +1,142 @@
+//! Matrix products. `f32` takes the tuned GEMM, and other types a plain loop.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use smallvec::SmallVec;
+use weir_core::{DType, Result, Tensor, ensure};
+use weir_kernels::gemm::{self, Offsets};
+use weir_kernels::{Epilogue, Pool};
+
+use crate::Context;
+use crate::engine::broadcast::{self, Layout};
+use crate::engine::number::Number;
+use crate::engine::out_of_memory;
+
+/// How many products of a batch are handed to the GEMM at once.
+const BATCH: usize = 64;
+
+/// A matrix inside a slice.
+#[derive(Clone, Copy, Debug)]
+pub struct Matrix<'a, T> {
+    pub values: &'a [T],
+    /// Rows and columns.
+    pub dims: [usize; 2],
+    pub strides: [usize; 2],
+}
+
+impl<'a, T: Number> Matrix<'a, T> {
+    /// A row-major matrix at the start of `values`.
+    pub fn new(values: &'a [T], rows: usize, columns: usize) -> Self {
+        Self { values, dims: [rows, columns], strides: [columns, 1] }
+    }
+
+    pub fn transposed(mut self) -> Self {
+        self.dims.reverse();
+        self.strides.reverse();
+        self
+    }
+
+    fn as_f32(self) -> gemm::Matrix<'a> {
+        let Self { values, dims, strides } = self;
+        gemm::Matrix::strided(cast_slice(values), dims[0], dims[1], strides[0], strides[1])
+    }
+}
+
+/// Overwrites the matrix in `out` whose rows start `out_stride` apart. No dimension may be zero.
+pub fn multiply_into<T: Number>(
+    pool: &Pool,
+    a: Matrix<T>,
+    b: Matrix<T>,
+    out: &mut [T],
+    out_stride: usize,
+) -> Result<()> {
+    multiply_each(pool, a, b, &[Offsets::default()], out, out_stride)
+}
+
+/// Multiplies the matrices in the last two axes, each `transposed` first if it says so.
+/// The axes before those broadcast.
+pub fn multiply<T: Number>(
+    context: &Context,
+    a: &Tensor,
+    b: &Tensor,
+    transposed: [bool; 2],
+) -> Result<Tensor> {
+    let (a_batch, mut left) = matrices::<T>(a, transposed[0])?;
+    let (b_batch, right) = matrices::<T>(b, transposed[1])?;
+    let ([rows, depth], [b_depth, columns]) = (left.dims, right.dims);
+    ensure!(depth == b_depth, "Matrix size-incompatible: {:?} and {:?}", a.dims(), b.dims());
+    let batch = broadcast::dims(a_batch, b_batch)?;
+    let mut dims = batch.clone();
+    dims.extend([rows, columns]);
+    if a.is_empty() || b.is_empty() {
+        return context.zeros(T::DTYPE, &dims);
+    }
+    let mut output = context.allocate(T::DTYPE, &dims)?;
+    let (count, out) = (batch.iter().product(), output.elements_mut()?);
+    if count == 1 || (b.len() == depth * columns && !transposed[0]) {
+        left.dims[0] *= count;
+        multiply_into(context.pool, left, right, out, columns)?;
+        return Ok(output);
+    }
+    let layout = Layout::new(&batch, [a_batch, b_batch]);
+    for first in (0..count).step_by(BATCH) {
+        let offsets = (first..count.min(first + BATCH)).map(|index| {
+            let [a, b] = layout.offsets(index);
+            Offsets { a: a * rows * depth, b: b * depth * columns, out: index * rows * columns }
+        });
+        let offsets: SmallVec<[Offsets; BATCH]> = offsets.collect();
+        multiply_each(context.pool, left, right, &offsets, out, columns)?;
+    }
+    Ok(output)
+}
+
+/// The batch dimensions of `tensor`, and its first matrix.
+fn matrices<T: Number>(tensor: &Tensor, transposed: bool) -> Result<(&[usize], Matrix<'_, T>)> {
+    ensure!(tensor.rank() >= 2, "shape {:?} must have rank 2 or more", tensor.dims());
+    let (batch, dims) = tensor.dims().split_at(tensor.rank() - 2);
+    let matrix = Matrix::new(tensor.elements()?, dims[0], dims[1]);
+    Ok((batch, if transposed { matrix.transposed() } else { matrix }))
+}
+
+fn multiply_each<T: Number>(
+    pool: &Pool,
+    a: Matrix<T>,
+    b: Matrix<T>,
+    batch: &[Offsets],
+    out: &mut [T],
+    out_stride: usize,
+) -> Result<()> {
+    if const { matches!(T::DTYPE, DType::F32) } {
+        let (a, b, out) = (a.as_f32(), b.as_f32(), cast_slice_mut(out));
+        return gemm::gemm_batched(pool, a, b, batch, out, out_stride, &Epilogue::default())
+            .map_err(out_of_memory);
+    }
+    let ([rows, depth], columns) = (a.dims, b.dims[1]);
+    for offsets in batch {
+        let out = &mut out[offsets.out..][..(rows - 1) * out_stride + columns];
+        pool.for_rows(out, out_stride, depth * columns, |first, out| {
+            for (row, out) in (first..).zip(out.chunks_mut(out_stride)) {
+                let row = &a.values[offsets.a + row * a.strides[0]..];
+                let b = Matrix { values: &b.values[offsets.b..], ..b };
+                multiply_row(row, a.strides[1], b, &mut out[..columns]);
+            }
+        });
+    }
+    Ok(())
+}
+
+/// Walks `b` in the order that it is stored in.
+fn multiply_row<T: Number>(row: &[T], step: usize, b: Matrix<T>, out: &mut [T]) {
+    let row = row.iter().step_by(step).take(b.dims[0]);
+    if b.strides[1] == 1 {
+        out.fill(T::ZERO);
+        for (index, x) in row.enumerate() {
+            let terms = out.iter_mut().zip(&b.values[index * b.strides[0]..]);
+            terms.for_each(|(sum, &y)| *sum = sum.plus(x.times(y)));
+        }
+        return;
+    }
+    for (index, out) in out.iter_mut().enumerate() {
+        let column = b.values[index * b.strides[1]..].iter().step_by(b.strides[0]);
+        *out = row.clone().zip(column).fold(T::ZERO, |sum, (x, &y)| sum.plus(x.times(y)));
+    }
+}
