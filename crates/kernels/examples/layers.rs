@@ -6,6 +6,7 @@
 //! run. Times are minima. GFLOP/s count direct arithmetic, so Winograd can exceed the peak.
 
 use std::hint::black_box;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use weir_kernels::conv::{FilterShape, Images, PackedFilter, Padding, Window, conv2d};
@@ -35,7 +36,11 @@ fn layer(
 }
 
 fn weights(len: usize) -> Vec<f32> {
-    (0..len).map(|index| (index * 7919 % 201) as f32 * 1e-4 - 0.01).collect()
+    let period: Vec<f32> =
+        (0..201).map(|index| (index * 7919 % 201) as f32 * 1e-4 - 0.01).collect();
+    let mut values = period.repeat(len.div_ceil(period.len()));
+    values.truncate(len);
+    values
 }
 
 fn square(size: usize, stride: usize) -> (Window, Padding) {
@@ -73,8 +78,11 @@ fn conv(side: usize, inputs: usize, outputs: usize, size: usize, stride: usize) 
         small * small * len,
         move |pool, input, out| {
             let out = &mut out[..small * small * outputs];
-            conv2d(pool, image(input, side, inputs), &filter, padding, out, &normalized(&bias))
-                .unwrap();
+            // These are the layers that end a residual block.
+            let residual =
+                (size == 1 && outputs == 4 * inputs).then(|| &input[TENSOR_LEN - out.len()..]);
+            let epilogue = Epilogue { residual, ..normalized(&bias) };
+            conv2d(pool, image(input, side, inputs), &filter, padding, out, &epilogue).unwrap();
         },
     )
 }
@@ -270,6 +278,20 @@ fn peak<const LANES: usize>() -> f64 {
     (0..500).map(|_| (2 * LANES * STEPS) as f64 / seconds(chains) / 1e9).fold(0.0, f64::max)
 }
 
+/// The median time of an empty job whose tasks wait for each other, and so run on all the threads.
+fn hand_off(pool: &Pool) -> f64 {
+    let job = || {
+        let arrived = AtomicUsize::new(0);
+        pool.run(pool.threads(), |_| {
+            arrived.fetch_add(1, Relaxed);
+            (0..1_000_000).find(|_| arrived.load(Relaxed) == pool.threads());
+        });
+    };
+    let mut times: Vec<f64> = (0..2000).map(|_| seconds(job)).collect();
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
+}
+
 fn report(pool: &Pool, model: &str, layers: &[Layer]) {
     let mut memory = weights(2 * TENSOR_LEN + 16);
     let aligned = memory.as_ptr().align_offset(64);
@@ -310,6 +332,9 @@ fn main() {
         Isa::Avx2 => println!("avx2: the FMA peak is {:.1} GFLOP/s a core", peak::<96>()),
         Isa::Portable => println!("portable: no FMA"),
     }
+    if pool.threads() > 1 {
+        println!("a job that every thread joins: {:.0} ns", hand_off(&pool) * 1e9);
+    }
     let models = [
         ("resnet", resnet as fn() -> _),
         ("mobilenet", mobilenet),
@@ -318,7 +343,10 @@ fn main() {
     ];
     for (model, layers) in models {
         if wanted.as_deref().is_none_or(|wanted| wanted == model) {
-            report(&pool, model, &layers());
+            let start = Instant::now();
+            let layers = layers();
+            println!("making and packing the weights of {model}: {:.0?}", start.elapsed());
+            report(&pool, model, &layers);
         }
     }
 }

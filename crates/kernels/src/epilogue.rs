@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::ptr::null;
 
 use crate::memory::assert_holds;
-use crate::simd::{Simd, for_each_vector, vectorized};
-use crate::vecmath::Activation;
+use crate::simd::{MAX_LANES, Pair, Simd, for_each_vector, prefetch, vectorized};
+use crate::vecmath::{Activation, Mapping};
 
 /// Turns each sum into `activation(sum * scale + bias + residual)`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -167,10 +167,26 @@ impl Target {
     #[inline(always)]
     pub unsafe fn activate<V: Simd>(&self, rows: Range<usize>, columns: Range<usize>) {
         if !matches!(self.activation, Activation::None | Activation::Clamp { .. }) {
-            for row in rows {
-                let start = self.address(row, columns.start);
-                // SAFETY: The caller vouches for this part of the row.
-                unsafe { self.activation.map::<V>(start, start, columns.len()) };
+            let start = self.address(rows.start, columns.start);
+            let (rows, len, stride) = (rows.len(), columns.len(), self.stride);
+            let (rows, len) = if len == stride { (1, rows * len) } else { (rows, len) };
+            let mapping = Mapping { from: start, to: start, len, rows, stride };
+            // SAFETY: The mapping covers the results that the caller vouches for.
+            unsafe { self.activation.map::<Pair<V>>(mapping) };
+        }
+    }
+
+    /// Asks for the cache lines that storing these results will touch.
+    #[inline(always)]
+    pub fn prefetch(&self, rows: Range<usize>, first_column: usize, width: usize) {
+        for start in [self.residual, self.out.cast_const()] {
+            if !start.is_null() {
+                for row in 0..rows.end - rows.start {
+                    let start = start.wrapping_add((rows.start + row) * self.stride + first_column);
+                    for line in 0..width.div_ceil(MAX_LANES) {
+                        prefetch::<1>(start.wrapping_add(line * MAX_LANES));
+                    }
+                }
             }
         }
     }
@@ -192,11 +208,7 @@ impl Target {
                     });
                 }
             );
-            if columns.len() == self.stride {
-                self.activate::<V>(rows.start..rows.start + 1, 0..rows.len() * self.stride);
-            } else {
-                self.activate::<V>(rows, columns);
-            }
+            self.activate::<V>(rows, columns);
         }
     }
 }

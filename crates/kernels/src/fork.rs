@@ -43,7 +43,8 @@ impl Shield {
 
 /// Lets a waiting fork happen. Call it between steps, with no lock held.
 ///
-/// It does nothing while the thread holds a second shield, whose owner may hold locks.
+/// It does nothing while the thread holds a second shield, whose owner may hold locks, or
+/// while it shares a job with the workers of a pool.
 #[inline]
 pub fn pause_if_forking() {
     if STATE.load(Relaxed) & FORKING != 0 && DEPTH.get() == 1 {
@@ -64,7 +65,8 @@ impl Drop for Shield {
 /// Marks a thread that works only while another waits for it, and so is under that one's shield.
 /// If it waited for a fork, the fork would wait for it in turn.
 pub(crate) fn borrow_callers_shield() {
-    DEPTH.set(1);
+    // Two deep, so that it never pauses a shield that is not its own.
+    DEPTH.set(2);
 }
 
 #[inline]

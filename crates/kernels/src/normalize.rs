@@ -1,30 +1,34 @@
 //! Softmax and layer normalization of contiguous rows.
 
 use crate::reduce::Reduction;
-use crate::simd::{Simd, for_each_vector, vectorized, with_simd};
+use crate::simd::{Pair, Simd, for_each_vector, vectorized, with_simd};
 use crate::vecmath::formulas::exp_of_negative;
 
 /// Values summed in `f32` before the subtotal moves to an `f64`.
 const SUBTOTAL_LEN: usize = 1024;
+/// Rows go through each pass in groups, so that one's result is awaited while the next is read.
+const GROUP_ROWS: usize = 8;
+/// The most values in a group of several rows, which stay in the first-level cache.
+const GROUP_LEN: usize = 2048;
 
 /// Writes the softmax of each row of `input` to `out`.
 pub fn softmax(input: &[f32], row_len: usize, out: &mut [f32]) {
-    for_each_row(Some(input), row_len, out, Softmax);
+    for_each_row(Some(input), row_len, out, Softmax::<false>);
 }
 
 /// [`softmax`] in place.
 pub fn softmax_in_place(values: &mut [f32], row_len: usize) {
-    for_each_row(None, row_len, values, Softmax);
+    for_each_row(None, row_len, values, Softmax::<false>);
 }
 
 /// Writes the logarithm of the softmax of each row of `input` to `out`.
 pub fn log_softmax(input: &[f32], row_len: usize, out: &mut [f32]) {
-    for_each_row(Some(input), row_len, out, LogSoftmax);
+    for_each_row(Some(input), row_len, out, Softmax::<true>);
 }
 
 /// [`log_softmax`] in place.
 pub fn log_softmax_in_place(values: &mut [f32], row_len: usize) {
-    for_each_row(None, row_len, values, LogSoftmax);
+    for_each_row(None, row_len, values, Softmax::<true>);
 }
 
 /// Writes `(x - mean) / sqrt(variance + epsilon) * gamma + beta` for each row as long as `gamma`.
@@ -37,9 +41,13 @@ pub fn layer_norm_in_place(values: &mut [f32], gamma: &[f32], beta: &[f32], epsi
     for_each_row(None, gamma.len(), values, LayerNorm::new(gamma, beta, epsilon));
 }
 
+/// Three passes over a row, which is `input`, or `out` itself if there is none.
 trait RowFunction {
-    /// Computes `out` from `input`, or from itself if there is none.
-    fn apply<V: Simd>(&self, input: Option<&[f32]>, out: &mut [f32]);
+    /// The value to subtract from the row.
+    fn center<V: Simd>(&self, row: &[f32]) -> f32;
+    /// A measure of the centered row.
+    fn measure<V: Simd>(&self, input: Option<&[f32]>, center: V, out: &mut [f32]) -> f32;
+    fn write<V: Simd>(&self, input: Option<&[f32]>, center: V, measure: V, out: &mut [f32]);
 }
 
 fn for_each_row(
@@ -53,12 +61,26 @@ fn for_each_row(
         "input and output differ in length"
     );
     assert!(out.len().is_multiple_of(row_len), "the input is not whole rows");
-    with_simd!(V => vectorized!(V, {
-        for (index, out) in out.chunks_exact_mut(row_len.max(1)).enumerate() {
-            match input {
-                Some(input) => function.apply::<V>(Some(&input[index * row_len..][..out.len()]), out),
-                None => function.apply::<V>(None, out),
-            }
+    if out.is_empty() {
+        return;
+    }
+    let group_rows = (GROUP_LEN / row_len).clamp(1, GROUP_ROWS);
+    let rows = out.len() / row_len;
+    with_simd!(V => vectorized!(V, for first in (0..rows).step_by(group_rows) {
+        let (mut centers, mut measures) = ([0.0; GROUP_ROWS], [0.0; GROUP_ROWS]);
+        let count = group_rows.min(rows - first);
+        let row = |index: usize| (first + index) * row_len..(first + index + 1) * row_len;
+        let input_row = |index: usize| input.map(|input| &input[row(index)]);
+        for (i, center) in centers[..count].iter_mut().enumerate() {
+            *center = function.center::<V>(&input.unwrap_or(out)[row(i)]);
+        }
+        for (i, measure) in measures[..count].iter_mut().enumerate() {
+            let center = Pair::<V>::splat(centers[i]);
+            *measure = function.measure(input_row(i), center, &mut out[row(i)]);
+        }
+        for (i, &measure) in measures[..count].iter().enumerate() {
+            let (center, measure) = (Pair::<V>::splat(centers[i]), Pair::splat(measure));
+            function.write(input_row(i), center, measure, &mut out[row(i)]);
         }
     }))
 }
@@ -79,38 +101,45 @@ macro_rules! sum_over {
     }};
 }
 
-struct Softmax;
+/// The softmax, or its logarithm.
+struct Softmax<const LOG: bool>;
 
-impl RowFunction for Softmax {
+impl<const LOG: bool> RowFunction for Softmax<LOG> {
     #[inline(always)]
-    fn apply<V: Simd>(&self, input: Option<&[f32]>, out: &mut [f32]) {
-        let max = V::splat(Reduction::Max.of::<V>(input.unwrap_or(out)));
+    fn center<V: Simd>(&self, row: &[f32]) -> f32 {
+        // This skips NaN, which is cheaper, and the sum of the exponentials meets it anyway.
+        let mut max = Pair::<V>::splat(f32::NEG_INFINITY);
+        for_each_vector!(Pair<V>, row.len(), |lanes| {
+            max = max.at_least(Pair::read_or(&row[lanes], max));
+        });
+        max.fold(
+            #[inline(always)]
+            |a, b| a.at_least(b),
+        )
+    }
+
+    #[inline(always)]
+    fn measure<V: Simd>(&self, input: Option<&[f32]>, max: V, out: &mut [f32]) -> f32 {
         let sum = sum_over!(V, out.len(), |lanes| {
             let x = V::read_or(&input.unwrap_or(out)[lanes.clone()], V::splat(f32::NEG_INFINITY));
             let exp = exp_of_negative(x - max);
-            exp.write(&mut out[lanes]);
+            if !LOG {
+                exp.write(&mut out[lanes]);
+            }
             exp
         });
-        let scale = V::splat(1.0 / sum);
-        for_each_vector!(V, out.len(), |lanes| {
-            (V::read(&out[lanes.clone()]) * scale).write(&mut out[lanes]);
-        });
+        if LOG { sum.ln() } else { 1.0 / sum }
     }
-}
 
-struct LogSoftmax;
-
-impl RowFunction for LogSoftmax {
     #[inline(always)]
-    fn apply<V: Simd>(&self, input: Option<&[f32]>, out: &mut [f32]) {
-        let row = input.unwrap_or(out);
-        let max = V::splat(Reduction::Max.of::<V>(row));
-        let sum = sum_over!(V, row.len(), |lanes| {
-            exp_of_negative(V::read_or(&row[lanes], V::splat(f32::NEG_INFINITY)) - max)
-        });
-        let log_sum = V::splat(sum.ln());
+    fn write<V: Simd>(&self, input: Option<&[f32]>, max: V, measure: V, out: &mut [f32]) {
         for_each_vector!(V, out.len(), |lanes| {
-            (V::read(&input.unwrap_or(out)[lanes.clone()]) - max - log_sum).write(&mut out[lanes]);
+            let y = if LOG {
+                V::read(&input.unwrap_or(out)[lanes.clone()]) - max - measure
+            } else {
+                V::read(&out[lanes.clone()]) * measure
+            };
+            y.write(&mut out[lanes]);
         });
     }
 }
@@ -130,14 +159,23 @@ impl<'a> LayerNorm<'a> {
 
 impl RowFunction for LayerNorm<'_> {
     #[inline(always)]
-    fn apply<V: Simd>(&self, input: Option<&[f32]>, out: &mut [f32]) {
-        let (row, len) = (input.unwrap_or(out), out.len());
-        let mean = V::splat(Reduction::Sum.of::<V>(row) / len as f32);
-        let squares = sum_over!(V, len, |lanes| {
+    fn center<V: Simd>(&self, row: &[f32]) -> f32 {
+        Reduction::Sum.of::<V>(row) / row.len() as f32
+    }
+
+    #[inline(always)]
+    fn measure<V: Simd>(&self, input: Option<&[f32]>, mean: V, out: &mut [f32]) -> f32 {
+        let row = input.unwrap_or(out);
+        let squares = sum_over!(V, row.len(), |lanes| {
             let deviation = V::read_or(&row[lanes], mean) - mean;
             deviation * deviation
         });
-        let scale = V::splat(1.0 / (squares / len as f32 + self.epsilon).sqrt());
+        1.0 / (squares / row.len() as f32 + self.epsilon).sqrt()
+    }
+
+    #[inline(always)]
+    fn write<V: Simd>(&self, input: Option<&[f32]>, mean: V, scale: V, out: &mut [f32]) {
+        let len = out.len();
         let (gamma, beta) = (&self.gamma[..len], &self.beta[..len]);
         for_each_vector!(V, len, |lanes| {
             let normal = (V::read(&input.unwrap_or(out)[lanes.clone()]) - mean) * scale;

@@ -115,7 +115,10 @@ impl Reduction {
         for_each_vector!(V, rest.len(), |lanes| {
             total = self.combine_lanes(total, V::read_or(&rest[lanes], identity));
         });
-        total.fold(|a, b| self.combine(a, b))
+        total.fold(
+            #[inline(always)]
+            |a, b| self.combine_lanes(a, b),
+        )
     }
 
     #[inline(never)]

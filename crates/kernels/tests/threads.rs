@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use weir_kernels::Pool;
-use weir_kernels::fork::{Shield, generation};
+use weir_kernels::fork::{self, Shield, generation};
 
 /// Runs `task` on a worker, by holding the caller in its own task until that has happened.
 fn on_a_worker(pool: &Pool, task: impl Fn() + Sync) {
@@ -100,15 +100,17 @@ fn a_fork_waits_for_shielded_locks() {
     let (lock, locked, done) = (Mutex::new(()), Barrier::new(2), AtomicBool::new(false));
     thread::scope(|scope| {
         scope.spawn(|| {
-            let shield = Shield::enter();
+            let _shield = Shield::enter();
             let mut guard = lock.lock();
             locked.wait();
             while !done.load(SeqCst) {
                 // An inner shield neither waits for the fork nor lets it through.
-                Shield::enter().pause_if_forking();
+                let inner = Shield::enter();
+                fork::pause_if_forking();
+                drop(inner);
                 thread::sleep(Duration::from_millis(2));
                 drop(guard);
-                shield.pause_if_forking();
+                fork::pause_if_forking();
                 guard = lock.lock();
             }
         });

@@ -15,6 +15,37 @@ pub(super) struct Patches<'a> {
     pub zeros: &'a [f32],
 }
 
+impl Patches<'_> {
+    /// Handles the common case quickly: whole windows, side by side, that touch no padding.
+    #[inline(always)]
+    fn inner_segments(
+        &self,
+        [image, y, x]: [usize; 3],
+        depth: &Range<usize>,
+        segments: &mut Segments,
+    ) -> bool {
+        let Geometry { input, down, across } = &self.geometry;
+        let (last, len) = (x + MAX_ROWS - 1, across.size * input.channels);
+        let (top, left) = (down.position(y, 0), across.position(x, 0));
+        let inner = last < across.output
+            && across.dilation == 1
+            && depth.len() == down.size * len
+            && self.geometry.contains(top, left)
+            && self
+                .geometry
+                .contains(down.position(y, down.size - 1), across.position(last, across.size - 1));
+        if inner {
+            let step = across.stride * input.channels;
+            for tap in 0..down.size {
+                let first = self.geometry.pixel(image, down.position(y, tap), left);
+                let rows = std::array::from_fn(|pixel| first.wrapping_add(pixel * step));
+                segments.push(Segment { rows, len });
+            }
+        }
+        inner
+    }
+}
+
 impl Rows for Patches<'_> {
     #[inline]
     fn segments(&self, pixels: Range<usize>, depth: Range<usize>, segments: &mut Segments) {
@@ -24,6 +55,9 @@ impl Rows for Patches<'_> {
         let Geometry { input, down, across } = &self.geometry;
         let (row, mut x) = (pixels.start / across.output, pixels.start % across.output);
         let (mut image, mut y) = (row / down.output, row % down.output);
+        if self.inner_segments([image, y, x], &depth, segments) {
+            return;
+        }
         let (mut tops, mut lefts) = ([0; MAX_ROWS], [0; MAX_ROWS]);
         let mut corners = [self.zeros.as_ptr(); MAX_ROWS];
         let (mut inside_down, mut inside_across) = (true, true);

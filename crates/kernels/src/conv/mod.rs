@@ -49,6 +49,7 @@ impl PackedFilter {
     ///
     /// `expected_output` is the likely `[batch, height, width]` of the output. It only selects the
     /// method, and the filter works on any size. Without it, a large image is assumed.
+    /// A single pixel selects the direct method, which is also the cheapest to pack.
     pub fn new(
         filter: &[f32],
         shape: FilterShape,
@@ -154,5 +155,25 @@ unsafe fn convolve_groups<V: Simd>(
     } else {
         let cycles = blocks::cycles::<V>(pixels, depth, columns);
         pool.for_ranges(groups, cycles, |groups| groups.for_each(convolve));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tiles_grow_with_the_image() {
+        let window = Window { size: [3, 3], strides: [1, 1], dilations: [1, 1] };
+        for channels in [64, 128, 512] {
+            let shape = FilterShape {
+                window,
+                input_channels: channels,
+                output_channels: channels,
+                groups: 1,
+            };
+            let chosen = [1, 7, 64].map(|side| Scheme::choose(&shape, [1, side, side]));
+            assert_eq!(chosen, [None, Some(Scheme::TwoByTwo), Some(Scheme::FourByFour)]);
+        }
     }
 }

@@ -50,22 +50,24 @@ pub(super) struct Split {
 
 impl Split {
     /// Cuts the longer side, so that the smaller operand is the one that every task reads.
-    pub fn new<V: Simd>(tasks: usize, rows: usize, columns: usize) -> Split {
-        let shape = [rows, columns];
+    pub fn new<V: Simd>(tasks: usize, threads: usize, shape: [usize; 2]) -> Split {
+        let [rows, columns] = shape;
         let units = [MAX_ROWS, if rows == 1 { ROW_VECTORS * V::LANES } else { V::PANEL }];
         let mut parts = [1, 1];
         if tasks > 1 {
+            let (long, short) = if columns > rows { (1, 0) } else { (0, 1) };
             let counts = [0, 1].map(|axis| shape[axis].div_ceil(units[axis]).max(1));
-            let long = usize::from(columns > rows);
-            // Prefer a count that divides the units evenly, since a unit can be much work.
-            let even = |parts: &usize| {
-                counts[long].next_multiple_of(*parts) * 8 <= counts[long] * 9
-                    && tasks.is_multiple_of(*parts)
-            };
-            parts[long] = (1..=tasks).rev().find(even).unwrap_or(1);
-            parts[1 - long] = (tasks / parts[long]).min(counts[1 - long]);
-            if parts[0] * parts[1] < tasks {
-                parts[long] = (tasks / parts[1 - long]).min(counts[long]);
+            // A unit can be much work, so the parts must get nearly equal numbers of them.
+            let even =
+                |parts: &usize| counts[long].next_multiple_of(*parts) * 8 <= counts[long] * 9;
+            let threads = threads.min(tasks);
+            if let Some(even) = (1..=tasks / threads).rev().map(|each| each * threads).find(even) {
+                parts[long] = even;
+            } else {
+                let mut divisors =
+                    (1..threads).rev().filter(|&parts| threads.is_multiple_of(parts));
+                parts[short] = (threads / divisors.find(even).unwrap_or(1)).min(counts[short]);
+                parts[long] = (threads / parts[short]).min(counts[long]);
             }
         }
         Split { shape, units, parts }
@@ -104,7 +106,7 @@ pub(crate) unsafe fn multiply<V: Simd>(
     target: &Target,
 ) {
     let tasks = pool.tasks_for(cycles::<V>(rows, right.depth, right.columns));
-    let split = Split::new::<V>(tasks, rows, right.columns);
+    let split = Split::new::<V>(tasks, pool.threads(), [rows, right.columns]);
     pool.run(split.tasks(), |task| {
         let [rows, columns] = split.part(task);
         let following = right.start().wrapping_add(columns.end % right.columns * right.depth);
@@ -176,7 +178,7 @@ fn block_shape<V: Simd>(rows: usize, depth: usize) -> [usize; 2] {
     let block_depth = depth.div_ceil(depth.div_ceil(max_depth).max(1)).max(1).next_multiple_of(16);
     // If the rows stay in the cache too, narrow blocks cost nothing and leave them more room.
     let block_len =
-        if rows.saturating_mul(block_depth) <= cache / 2 { cache / 16 } else { cache / 4 };
+        if rows.saturating_mul(block_depth) <= cache / 2 { cache / 8 } else { cache / 4 };
     [block_depth, (block_len / block_depth / V::PANEL).max(1) * V::PANEL]
 }
 

@@ -65,6 +65,10 @@ impl<'a> Matrix<'a> {
         Matrix::strided(values, self.rows, self.columns, self.row_stride, self.column_stride)
     }
 
+    pub(super) fn slice_rows(self, rows: Range<usize>) -> Self {
+        Matrix { rows: rows.len(), ..self }.moved_by(rows.start * self.row_stride)
+    }
+
     pub(crate) fn slice_columns(self, columns: Range<usize>) -> Self {
         Matrix { columns: columns.len(), ..self }.moved_by(columns.start * self.column_stride)
     }

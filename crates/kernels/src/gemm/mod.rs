@@ -103,8 +103,11 @@ pub fn gemm_batched(
     let failure = FirstFailure::default();
     with_simd!(V => {
         let tasks = pool.tasks_for(cycles::<V>(a.rows, b.rows, b.columns).saturating_mul(batch.len()));
-        let split = Split::new::<V>(tasks.div_ceil(batch.len()), a.rows, b.columns);
+        // Each part packs its own columns, so a product is split no further than the threads need.
+        let per_product = tasks.min(pool.threads()).div_ceil(batch.len());
+        let split = Split::new::<V>(per_product, per_product, shape);
         let parts = batch.len() * split.tasks();
+        let tasks = tasks.min(parts);
         pool.run(tasks, |task| for part in share(parts, tasks, task) {
             let (offsets, part) = (batch[part / split.tasks()], split.part(part % split.tasks()));
             let (a, b, target) = (a.moved_by(offsets.a), b.moved_by(offsets.b), target.moved_by(offsets.out));
@@ -144,7 +147,7 @@ unsafe fn unpacked_part<V: Simd>(
     let few_rows = a.rows <= thin::MAX_UNPACKED_ROWS && b.rows > 0;
     let [rows, columns] = part;
     let target = &target.skip_rows(rows.start);
-    let (a, rows) = (a.transposed().slice_columns(rows.clone()).transposed(), 0..rows.len());
+    let (a, rows) = (a.slice_rows(rows.clone()), 0..rows.len());
     // SAFETY: Each method writes only the results that the caller vouches for.
     a.with_contiguous_rows(|a| unsafe {
         if thin::suits(b.rows, b.columns) || few_rows && b.row_stride == 1 {

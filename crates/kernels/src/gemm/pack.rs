@@ -81,28 +81,39 @@ impl<'a> Panels<'a> {
 
 /// Writes `matrix` as [`Panels`] to the start of `out`.
 pub(crate) fn pack<V: Simd>(matrix: Matrix, out: &mut [f32]) {
-    if matrix.rows == 0 {
-        return;
-    }
-    for first in (0..matrix.columns).step_by(V::PANEL) {
-        let panel = matrix.slice_columns(first..matrix.columns.min(first + V::PANEL));
-        let width = panel.columns.next_multiple_of(V::LANES);
-        let out = &mut out[first * matrix.rows..][..width * matrix.rows];
-        if panel.column_stride == 1 {
-            vectorized!(
-                V,
-                for (row, out) in out.chunks_exact_mut(width).enumerate() {
-                    let row = panel.row(row);
-                    for_each_vector!(V, row.len(), |lanes| {
-                        V::read(&row[lanes.clone()]).write(&mut out[lanes.start..][..V::LANES]);
-                    });
-                }
+    /// Rows packed across all panels at a time, so that their pages are read from start to end.
+    const BAND: usize = 32;
+    let depth = matrix.rows;
+    let band = if matrix.column_stride == 1 { BAND } else { depth.max(1) };
+    for top in (0..depth).step_by(band) {
+        let rows = matrix.slice_rows(top..depth.min(top + band));
+        for first in (0..matrix.columns).step_by(V::PANEL) {
+            let part = rows.slice_columns(first..matrix.columns.min(first + V::PANEL));
+            let width = part.columns.next_multiple_of(V::LANES);
+            pack_panel::<V>(
+                part,
+                width,
+                &mut out[first * depth + top * width..][..part.rows * width],
             );
-        } else {
-            if width > panel.columns {
-                out.fill(0.0);
-            }
-            panel.copy_to(out, width);
         }
     }
+}
+
+/// Copies rows to `out`, padding each with zeros to `width`.
+fn pack_panel<V: Simd>(panel: Matrix, width: usize, out: &mut [f32]) {
+    if panel.column_stride == 1 {
+        return vectorized!(
+            V,
+            for (row, out) in out.chunks_exact_mut(width).enumerate() {
+                let row = panel.row(row);
+                for_each_vector!(V, row.len(), |lanes| {
+                    V::read(&row[lanes.clone()]).write(&mut out[lanes.start..][..V::LANES]);
+                });
+            }
+        );
+    }
+    if width > panel.columns {
+        out.fill(0.0);
+    }
+    panel.copy_to(out, width);
 }

@@ -13,6 +13,8 @@ pub(crate) const MAX_ROWS: usize = 6;
 /// The width in vectors of the tile for a single row, which needs that many sums in flight.
 pub(super) const ROW_VECTORS: usize = 8;
 const UNROLL: usize = 4;
+/// A tile this deep runs long enough to hide fetching its output and its residual.
+const PREFETCH_DEPTH: usize = 48;
 
 /// A stretch of the depth over which each row of a tile is contiguous.
 #[derive(Clone, Copy)]
@@ -140,13 +142,16 @@ impl Strip<'_> {
                     *sum = V::load_up_to(at, lanes_of::<V, VECTORS>(vector, columns.len()));
                 });
             }
+            if ROWS > 1 && self.depth >= PREFETCH_DEPTH {
+                self.target.prefetch(rows.clone(), columns.start, VECTORS * V::LANES);
+            }
             let mut weights = self.panels.add(skipped + self.first_depth * panel_width);
             for &Segment { rows, len } in self.segments {
                 let mut step = 0;
                 while step + UNROLL <= len {
                     for offset in 0..UNROLL {
                         if ROWS > 1 && offset % steps_per_prefetch::<V>() == 0 {
-                            prefetch(upcoming);
+                            prefetch::<2>(upcoming);
                             upcoming = upcoming.wrapping_byte_add(prefetch_step);
                         }
                         accumulate(&mut sums, &rows, step + offset, weights, panel_len);

@@ -109,6 +109,8 @@ impl Pool {
                 IN_TASK.set(false);
             }
         }
+        // The workers are under this shield.
+        let _shield = fork::Shield::enter();
         IN_TASK.set(true);
         let _leave = Leave;
         self.crew().run(tasks, task);

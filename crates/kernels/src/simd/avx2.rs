@@ -1,5 +1,6 @@
 //! Eight lanes of AVX2 with FMA.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 use super::{Simd, operators, register_methods};
@@ -35,6 +36,12 @@ impl Simd for Avx2 {
         fn equal(self, other: Self) -> __m256 = _mm256_cmp_ps::<_CMP_EQ_OQ>(self.0, other.0);
         fn select(mask: __m256, if_set: Self, otherwise: Self) -> Self =
             Self(_mm256_blendv_ps(otherwise.0, if_set.0, mask));
+        fn exchange(self, distance: usize) -> Self = {
+            let lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+            let partners = _mm256_xor_si256(lanes, _mm256_set1_epi32(distance as i32));
+            Self(_mm256_permutevar8x32_ps(self.0, partners))
+        };
+        fn in_step(a: Self, b: Self) -> (Self, Self) = tie(a, b);
         fn shift_to_exponent(self) -> Self =
             Self(_mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(self.0))));
         fn shift_from_exponent(self) -> Self =
@@ -94,4 +101,14 @@ impl Simd for Avx2 {
 register_methods! {
     fn first_lanes(count: usize) -> __m256i =
         _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+
+#[inline]
+#[target_feature(enable = "avx")]
+fn tie(mut a: Avx2, mut b: Avx2) -> (Avx2, Avx2) {
+    // SAFETY: The assembly is empty.
+    unsafe {
+        asm!("/* {} {} */", inout(ymm_reg) a.0, inout(ymm_reg) b.0, options(pure, nomem, nostack, preserves_flags))
+    };
+    (a, b)
 }

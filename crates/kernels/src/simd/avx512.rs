@@ -1,5 +1,6 @@
 //! Sixteen lanes of AVX-512.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 use super::{Simd, operators, register_methods};
@@ -35,6 +36,12 @@ impl Simd for Avx512 {
         fn equal(self, other: Self) -> __mmask16 = _mm512_cmp_ps_mask::<_CMP_EQ_OQ>(self.0, other.0);
         fn select(mask: __mmask16, if_set: Self, otherwise: Self) -> Self =
             Self(_mm512_mask_blend_ps(mask, otherwise.0, if_set.0));
+        fn exchange(self, distance: usize) -> Self = {
+            let lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+            let partners = _mm512_xor_si512(lanes, _mm512_set1_epi32(distance as i32));
+            Self(_mm512_permutexvar_ps(partners, self.0))
+        };
+        fn in_step(a: Self, b: Self) -> (Self, Self) = tie(a, b);
         fn shift_to_exponent(self) -> Self =
             Self(_mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(self.0))));
         fn shift_from_exponent(self) -> Self =
@@ -75,4 +82,14 @@ impl Simd for Avx512 {
 #[inline(always)]
 fn first_lanes(count: usize) -> __mmask16 {
     ((1u32 << count) - 1) as __mmask16
+}
+
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn tie(mut a: Avx512, mut b: Avx512) -> (Avx512, Avx512) {
+    // SAFETY: The assembly is empty.
+    unsafe {
+        asm!("/* {} {} */", inout(zmm_reg) a.0, inout(zmm_reg) b.0, options(pure, nomem, nostack, preserves_flags))
+    };
+    (a, b)
 }

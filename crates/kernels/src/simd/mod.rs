@@ -7,12 +7,25 @@
 pub(crate) mod avx2;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod avx512;
+mod pair;
 pub(crate) mod portable;
 
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Sub};
 
+pub(crate) use pair::Pair;
+
 /// The widest vector of any instruction set.
 pub(crate) const MAX_LANES: usize = 16;
+
+/// The index of each lane of the widest pair.
+const INDICES: [f32; 2 * MAX_LANES] = {
+    let (mut indices, mut lane) = ([0.0; 2 * MAX_LANES], 0);
+    while lane < indices.len() {
+        indices[lane] = lane as f32;
+        lane += 1;
+    }
+    indices
+};
 
 /// Evaluates an expression with `$vector` naming the vector type of the current instruction set.
 macro_rules! with_simd {
@@ -103,6 +116,14 @@ pub(crate) trait Simd:
     fn shift_to_exponent(self) -> Self;
     /// Shifts the bits right by 23, which leaves the sign and exponent fields as an integer.
     fn shift_from_exponent(self) -> Self;
+    /// Gives lane `i` the value of lane `i ^ distance`, for a power of two below `LANES`.
+    fn exchange(self, distance: usize) -> Self;
+
+    /// Returns its arguments, but makes the compiler compute both before it uses either.
+    #[inline(always)]
+    fn in_step(a: Self, b: Self) -> (Self, Self) {
+        (a, b)
+    }
 
     /// Transposes a block of 8 by 8 values, keeping their bits.
     ///
@@ -177,8 +198,6 @@ pub(crate) trait Simd:
     /// Loads the start of `values`, with `filler` in the lanes past its end.
     #[inline(always)]
     fn read_or(values: &[f32], filler: Self) -> Self {
-        const INDICES: [f32; MAX_LANES] =
-            [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
         if values.len() >= Self::LANES {
             return Self::read(values);
         }
@@ -193,24 +212,28 @@ pub(crate) trait Simd:
         unsafe { self.store_up_to(values.as_mut_ptr(), values.len()) }
     }
 
-    /// Combines the lanes pairwise into one value.
     #[inline(always)]
-    fn fold(self, combine: impl Fn(f32, f32) -> f32) -> f32 {
-        let mut lanes = [0.0; MAX_LANES];
+    fn first_lane(self) -> f32 {
+        let mut lanes = [0.0; 2 * MAX_LANES];
         self.write(&mut lanes);
-        for half in [8, 4, 2, 1] {
-            if half < Self::LANES {
-                for lane in 0..half {
-                    lanes[lane] = combine(lanes[lane], lanes[lane + half]);
-                }
-            }
-        }
         lanes[0]
+    }
+
+    /// Combines the lanes pairwise into one value. `combine` must be inlined.
+    #[inline(always)]
+    fn fold(mut self, combine: impl Fn(Self, Self) -> Self) -> f32 {
+        for level in (0..Self::LANES.ilog2()).rev() {
+            self = combine(self, self.exchange(1 << level));
+        }
+        self.first_lane()
     }
 
     #[inline(always)]
     fn sum(self) -> f32 {
-        self.fold(|a, b| a + b)
+        self.fold(
+            #[inline(always)]
+            |a, b| a + b,
+        )
     }
 }
 
@@ -233,14 +256,17 @@ macro_rules! for_each_vector {
 }
 pub(crate) use for_each_vector;
 
-/// Asks for the cache line at `address` to be brought to the second-level cache. Any address will do.
+/// Asks for the line at `address` to be brought to the cache of this level. Any address will do.
 #[inline(always)]
-pub(crate) fn prefetch(address: *const f32) {
+pub(crate) fn prefetch<const LEVEL: u8>(address: *const f32) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: A prefetch never faults, and every x86-64 CPU has it.
     unsafe {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(address.cast());
+        use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+        match LEVEL {
+            1 => _mm_prefetch::<_MM_HINT_T0>(address.cast()),
+            _ => _mm_prefetch::<_MM_HINT_T1>(address.cast()),
+        }
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;

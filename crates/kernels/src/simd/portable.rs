@@ -105,6 +105,11 @@ impl<const N: usize> Simd for Portable<N> {
     }
 
     #[inline(always)]
+    fn exchange(self, distance: usize) -> Self {
+        Self(from_fn(|lane| self.0[lane ^ distance]))
+    }
+
+    #[inline(always)]
     fn shift_to_exponent(self) -> Self {
         self.zip(self, |x, _| f32::from_bits(x.to_bits() << 23))
     }

@@ -4,6 +4,7 @@ use super::{Finish, Random, check};
 use crate::conv::{FilterShape, Images, PackedFilter, Padding, Window, conv2d};
 use crate::depthwise::depthwise_conv2d;
 use crate::pooling::{average_pool, max_pool};
+use crate::{Activation, Epilogue, Pool};
 
 #[derive(Clone, Copy, Debug)]
 struct Case {
@@ -148,6 +149,35 @@ fn winograd_convolutions() {
             Case::square(input, 3, 1, margin).check_conv(random, outputs, 1, Some(hint));
         }
     }
+}
+
+#[test]
+fn winograd_errors_stay_small_through_many_layers() {
+    const CHANNELS: usize = 128;
+    let (random, case) = (&mut Random(6), Case::square([1, 14, 14, CHANNELS], 3, 1, 1));
+    let shape = FilterShape {
+        window: case.window,
+        input_channels: CHANNELS,
+        output_channels: CHANNELS,
+        groups: 1,
+    };
+    let epilogue = Epilogue { activation: Activation::RELU, ..Epilogue::default() };
+    let mut direct = random.values(14 * 14 * CHANNELS);
+    let mut winograd = direct.clone();
+    for _ in 0..16 {
+        let filter = random.values(9 * CHANNELS * CHANNELS);
+        for (values, hint) in [(&mut direct, [1, 1, 1]), (&mut winograd, [1, 64, 64])] {
+            let (input, packed) =
+                (values.clone(), PackedFilter::new(&filter, shape, Some(hint)).unwrap());
+            conv2d(&Pool::single(), case.images(&input), &packed, case.padding, values, &epilogue)
+                .unwrap();
+        }
+    }
+    let largest = direct.iter().copied().fold(0.0, f32::max);
+    let error =
+        direct.iter().zip(&winograd).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max) / largest;
+
+    assert!(0.0 < error && error < 2e-5, "the relative error is {error}");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod conv;
 mod gemm;
+mod guard_pages;
 mod rows;
 mod vecmath;
 

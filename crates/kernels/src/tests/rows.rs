@@ -75,20 +75,10 @@ fn softmax_of_large_and_masked_values() {
             row.iter_mut().for_each(|x| *x -= log_sum);
         }
         let shares: Vec<_> = logs.iter().map(|x| x.exp()).collect();
-        check_both(
-            &shares,
-            3e-7,
-            &input,
-            |out| softmax(&input, len, out),
-            |out| softmax_in_place(out, len),
-        );
-        check_both(
-            &logs,
-            3e-6,
-            &input,
-            |out| log_softmax(&input, len, out),
-            |out| log_softmax_in_place(out, len),
-        );
+        let apart = |out: &mut [f32]| softmax(&input, len, out);
+        check_both(&shares, 3e-7, &input, apart, |out| softmax_in_place(out, len));
+        let apart = |out: &mut [f32]| log_softmax(&input, len, out);
+        check_both(&logs, 3e-6, &input, apart, |out| log_softmax_in_place(out, len));
     }
 }
 

@@ -2,7 +2,9 @@
 //!
 //! Polynomials are minimax fits on the stated intervals, with the highest power first.
 
-use std::f32::consts::{LOG2_E, SQRT_2};
+#![expect(clippy::approx_constant, reason = "a fit's coefficients are only near the series' own")]
+
+use std::f32::consts::{FRAC_2_SQRT_PI, LOG2_E, SQRT_2};
 
 use crate::simd::Simd;
 
@@ -176,7 +178,7 @@ pub fn gelu<V: Simd>(x: V) -> V {
 #[inline(always)]
 pub fn gelu_tanh<V: Simd>(x: V) -> V {
     // (1 + tanh(u)) / 2 is sigmoid(2u), and this factor is 2 sqrt(2 / pi).
-    const FACTOR: f32 = SQRT_2 * std::f32::consts::FRAC_2_SQRT_PI;
+    const FACTOR: f32 = SQRT_2 * FRAC_2_SQRT_PI;
     x * sigmoid(x * polynomial(x * x, [0.044715 * FACTOR, FACTOR]))
 }
 

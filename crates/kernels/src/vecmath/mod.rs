@@ -6,19 +6,44 @@
 
 pub(crate) mod formulas;
 
-use crate::simd::{Simd, for_each_vector, with_simd};
+use crate::simd::{Pair, Simd, for_each_vector, with_simd};
 
-/// Applies a formula to `$len` values. `$from` and `$to` are equal or do not overlap.
+/// Rows to read, and rows to write that are either the same or do not overlap them.
+#[derive(Clone, Copy)]
+pub(crate) struct Mapping {
+    pub from: *const f32,
+    pub to: *mut f32,
+    pub len: usize,
+    pub rows: usize,
+    pub stride: usize,
+}
+
+impl Mapping {
+    fn apart(input: &[f32], out: &mut [f32]) -> Mapping {
+        assert_eq!(input.len(), out.len(), "input and output differ in length");
+        Mapping { from: input.as_ptr(), ..Mapping::in_place(out) }
+    }
+
+    fn in_place(values: &mut [f32]) -> Mapping {
+        let (len, start) = (values.len(), values.as_mut_ptr());
+        Mapping { from: start, to: start, len, rows: 1, stride: 0 }
+    }
+}
+
+/// Applies a formula to each vector of a [`Mapping`].
 macro_rules! map {
-    ($vector:ty, $from:expr, $to:expr, $len:expr, |$x:ident| $formula:expr) => {{
-        let (from, to, len): (*const f32, *mut f32, usize) = ($from, $to, $len);
+    ($vector:ty, $mapping:expr, |$x:ident| $formula:expr) => {{
+        let Mapping { from, to, len, rows, stride } = $mapping;
         <$vector>::vectorize(
             #[inline(always)]
             move || {
-                for_each_vector!($vector, len, |lanes| {
-                    let $x = <$vector>::load_up_to(from.add(lanes.start), lanes.len());
-                    <$vector>::store_up_to($formula, to.add(lanes.start), lanes.len());
-                })
+                for row in 0..rows {
+                    let (from, to) = (from.add(row * stride), to.add(row * stride));
+                    for_each_vector!($vector, len, |lanes| {
+                        let $x = <$vector>::load_up_to(from.add(lanes.start), lanes.len());
+                        <$vector>::store_up_to($formula, to.add(lanes.start), lanes.len());
+                    })
+                }
             },
         )
     }};
@@ -28,17 +53,21 @@ macro_rules! functions {
     ($($(#[$doc:meta])* $name:ident, $in_place:ident;)*) => {$(
         $(#[$doc])*
         pub fn $name(input: &[f32], out: &mut [f32]) {
-            assert_eq!(input.len(), out.len(), "input and output differ in length");
-            let (from, to, len) = (input.as_ptr(), out.as_mut_ptr(), out.len());
-            // SAFETY: Both slices have `len` values.
-            unsafe { with_simd!(V => map!(V, from, to, len, |x| formulas::$name(x))) }
+            // SAFETY: The mapping covers two borrowed slices.
+            unsafe { Mapping::apart(input, out).$name() }
         }
 
         #[doc = concat!("[`", stringify!($name), "`] in place.")]
         pub fn $in_place(values: &mut [f32]) {
-            let (len, start) = (values.len(), values.as_mut_ptr());
-            // SAFETY: The slice has `len` values.
-            unsafe { with_simd!(V => map!(V, start, start, len, |x| formulas::$name(x))) }
+            // SAFETY: The mapping covers a borrowed slice.
+            unsafe { Mapping::in_place(values).$name() }
+        }
+
+        impl Mapping {
+            unsafe fn $name(self) {
+                // SAFETY: The caller vouches for the rows.
+                unsafe { with_simd!(V => map!(Pair<V>, self, |x| formulas::$name(x))) }
+            }
         }
     )*};
 }
@@ -91,38 +120,36 @@ impl Activation {
 
     /// Writes the function of each input to `out`.
     pub fn apply(self, input: &[f32], out: &mut [f32]) {
-        assert_eq!(input.len(), out.len(), "input and output differ in length");
-        // SAFETY: Both slices have this length.
-        unsafe { with_simd!(V => self.map::<V>(input.as_ptr(), out.as_mut_ptr(), out.len())) }
+        // SAFETY: The mapping covers two borrowed slices.
+        unsafe { with_simd!(V => self.map::<Pair<V>>(Mapping::apart(input, out))) }
     }
 
     /// Replaces each value with its function.
     pub fn apply_in_place(self, values: &mut [f32]) {
-        let (len, start) = (values.len(), values.as_mut_ptr());
-        // SAFETY: The slice has `len` values.
-        unsafe { with_simd!(V => self.map::<V>(start, start, len)) }
+        // SAFETY: The mapping covers a borrowed slice.
+        unsafe { with_simd!(V => self.map::<Pair<V>>(Mapping::in_place(values))) }
     }
 
     /// # Safety
-    /// `len` values are readable at `from` and writable at `to`, which are equal or do not overlap.
+    /// This thread may read and write the mapping's rows.
     #[inline(never)]
-    pub(crate) unsafe fn map<V: Simd>(self, from: *const f32, to: *mut f32, len: usize) {
-        // SAFETY: Each loop stays within `len` values.
+    pub(crate) unsafe fn map<V: Simd>(self, mapping: Mapping) {
+        // SAFETY: Each loop stays within the rows.
         unsafe {
             match self {
-                Self::None => to.copy_from(from, len),
+                Self::None => map!(V, mapping, |x| x),
                 Self::Clamp { min, max } => {
-                    map!(V, from, to, len, |x| x.at_least(V::splat(min)).at_most(V::splat(max)))
+                    map!(V, mapping, |x| x.at_least(V::splat(min)).at_most(V::splat(max)))
                 }
                 Self::LeakyRelu(slope) => {
-                    map!(V, from, to, len, |x| V::select(V::zero().less(x), x, x * V::splat(slope)))
+                    map!(V, mapping, |x| V::select(V::zero().less(x), x, x * V::splat(slope)))
                 }
-                Self::Sigmoid => map!(V, from, to, len, |x| formulas::sigmoid(x)),
-                Self::Tanh => map!(V, from, to, len, |x| formulas::tanh(x)),
-                Self::Silu => map!(V, from, to, len, |x| x * formulas::sigmoid(x)),
-                Self::HardSwish => map!(V, from, to, len, |x| formulas::hard_swish(x)),
-                Self::Gelu => map!(V, from, to, len, |x| formulas::gelu(x)),
-                Self::GeluTanh => map!(V, from, to, len, |x| formulas::gelu_tanh(x)),
+                Self::Sigmoid => map!(V, mapping, |x| formulas::sigmoid(x)),
+                Self::Tanh => map!(V, mapping, |x| formulas::tanh(x)),
+                Self::Silu => map!(V, mapping, |x| x * formulas::sigmoid(x)),
+                Self::HardSwish => map!(V, mapping, |x| formulas::hard_swish(x)),
+                Self::Gelu => map!(V, mapping, |x| formulas::gelu(x)),
+                Self::GeluTanh => map!(V, mapping, |x| formulas::gelu_tanh(x)),
             }
         }
     }
