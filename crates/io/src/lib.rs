@@ -1,1 +1,6 @@
-//! Files and checkpoints.
+//! Files and checkpoints. It never knows about ops.
+
+#![forbid(unsafe_code)]
+
+pub mod checkpoint;
+pub mod files;

@@ -1,0 +1,156 @@
+//! The sorted table of an index file, in LevelDB's format.
+//!
+//! Blocks of entries come first, then a block that lists them, then a footer that points to it.
+
+use crc32c::crc32c;
+use weir_core::Bytes;
+use weir_proto::wire::{decode_varint, encode_varint};
+
+use super::masked;
+
+const MAGIC: [u8; 8] = 0xdb47_7524_8b80_fb57_u64.to_le_bytes();
+const FOOTER_BYTES: usize = 48;
+/// After each block come a byte that names its compression, and a checksum.
+const TRAILER_BYTES: usize = 5;
+/// Snappy and shared key prefixes each expand a real block by less than this.
+const MAX_EXPANSION: usize = 32;
+const BLOCK_BYTES: usize = 256 << 10;
+
+pub type Entry = (Vec<u8>, Bytes);
+
+/// Every entry of the table, or what is wrong with it.
+pub fn decode(file: &Bytes) -> Result<Vec<Entry>, &'static str> {
+    let footer = file.last_chunk::<FOOTER_BYTES>().filter(|footer| footer.ends_with(&MAGIC));
+    let mut footer = &footer.ok_or("its footer is missing")?[..];
+    let [_, _, offset, size] = varints(&mut footer).ok_or("its footer is unreadable")?;
+    let (mut entries, mut end) = (Vec::new(), 0);
+    for (_, place) in read_block(file, offset, size)? {
+        let place = varints(&mut &place[..]).filter(|&[offset, _]| offset >= end);
+        let [offset, size] = place.ok_or("its list of blocks is unreadable")?;
+        entries.extend(read_block(file, offset, size)?);
+        end = offset + size;
+    }
+    Ok(entries)
+}
+
+/// The table of `entries`, which are in order of key.
+pub fn encode<'a>(entries: impl IntoIterator<Item = (&'a [u8], Vec<u8>)>) -> Vec<u8> {
+    let (mut file, mut block, mut blocks) = (Vec::new(), Block::default(), Block::default());
+    let mut entries = entries.into_iter().peekable();
+    while let Some((key, value)) = entries.next() {
+        block.add(key, &value);
+        if block.bytes.len() >= BLOCK_BYTES || entries.peek().is_none() {
+            blocks.add(key, &std::mem::take(&mut block).append_to(&mut file));
+        }
+    }
+    let mut footer = Block::default().append_to(&mut file);
+    footer.extend(blocks.append_to(&mut file));
+    footer.resize(FOOTER_BYTES - MAGIC.len(), 0);
+    [&file[..], &footer, &MAGIC].concat()
+}
+
+fn read_block(file: &Bytes, offset: usize, size: usize) -> Result<Vec<Entry>, &'static str> {
+    let stored = file.get(offset..).and_then(|rest| rest.get(..size.checked_add(TRAILER_BYTES)?));
+    let (checked, checksum) = stored.ok_or("a block lies past its end")?.split_at(size + 1);
+    if masked(crc32c(checked)).to_le_bytes() != checksum {
+        return Err("a block's checksum does not match");
+    }
+    let block = match checked[size] {
+        0 => Some(file.slice(offset..offset + size)),
+        1 => decompress(&checked[..size]),
+        _ => None,
+    };
+    block.and_then(|block| split_entries(&block)).ok_or("a block is unreadable")
+}
+
+fn decompress(block: &[u8]) -> Option<Bytes> {
+    snap::raw::decompress_len(block).ok().filter(|len| len / MAX_EXPANSION <= block.len())?;
+    snap::raw::Decoder::new().decompress_vec(block).ok().map(Bytes::from)
+}
+
+/// A key stores only what it does not share with the one before. The block ends with the
+/// positions of the keys that are stored whole, and their count.
+fn split_entries(block: &Bytes) -> Option<Vec<Entry>> {
+    let (rest, count) = block.split_last_chunk()?;
+    let mut rest = &rest[..rest.len().checked_sub(u32::from_le_bytes(*count) as usize * 4)?];
+    let (mut entries, mut key) = (Vec::new(), Vec::new());
+    let mut budget = block.len() * MAX_EXPANSION;
+    while !rest.is_empty() {
+        let [shared, fresh, value_len] = varints(&mut rest)?;
+        key = [key.get(..shared)?, rest.split_off(..fresh)?].concat();
+        budget = budget.checked_sub(key.len())?;
+        entries.push((key.clone(), block.slice_ref(rest.split_off(..value_len)?)));
+    }
+    Some(entries)
+}
+
+fn varints<const N: usize>(bytes: &mut &[u8]) -> Option<[usize; N]> {
+    let mut numbers = [0; N];
+    for number in &mut numbers {
+        *number = decode_varint(bytes).ok()?.try_into().ok()?;
+    }
+    Some(numbers)
+}
+
+/// A block being written. Every key is stored whole.
+#[derive(Default)]
+struct Block {
+    bytes: Vec<u8>,
+    starts: Vec<u32>,
+}
+
+impl Block {
+    fn add(&mut self, key: &[u8], value: &[u8]) {
+        self.starts.push(self.bytes.len() as u32);
+        for number in [0, key.len(), value.len()] {
+            encode_varint(number as u64, &mut self.bytes);
+        }
+        self.bytes.extend(key.iter().chain(value));
+    }
+
+    /// Returns the block's encoded place in `file`.
+    fn append_to(mut self, file: &mut Vec<u8>) -> Vec<u8> {
+        if self.starts.is_empty() {
+            self.starts.push(0);
+        }
+        self.starts.push(self.starts.len() as u32);
+        self.bytes.extend(self.starts.iter().flat_map(|start| start.to_le_bytes()));
+        let mut place = Vec::new();
+        encode_varint(file.len() as u64, &mut place);
+        encode_varint(self.bytes.len() as u64, &mut place);
+        // Not compressed.
+        self.bytes.push(0);
+        file.extend(&self.bytes);
+        file.extend(masked(crc32c(&self.bytes)).to_le_bytes());
+        place
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_of_many_blocks_reads_back() {
+        let keys: Vec<_> = (0..3000).map(|number| format!("key{number:05}")).collect();
+        let file = encode(keys.iter().map(|key| (key.as_bytes(), key.repeat(30).into())));
+        assert!(file.len() > 2 * BLOCK_BYTES);
+        let expected = keys.iter().map(|key| (key.clone().into(), key.repeat(30).into()));
+        assert_eq!(decode(&file.into()), Ok(expected.collect()));
+    }
+
+    #[test]
+    fn a_compressed_block_is_expanded() {
+        let block = [&[0, 1, 100, b'k'][..], &[7; 100], &[0, 0, 0, 0, 1, 0, 0, 0]].concat();
+        let mut file = snap::raw::Encoder::new().compress_vec(&block).unwrap();
+        let size = file.len();
+        file.push(1);
+        file.extend(masked(crc32c(&file)).to_le_bytes());
+        assert_eq!(read_block(&file.into(), 0, size), Ok(vec![(vec![b'k'], vec![7; 100].into())]));
+    }
+
+    #[test]
+    fn a_few_bytes_cannot_claim_a_huge_block() {
+        assert_eq!(decompress(&[0xff, 0xff, 0xff, 0xff, 0x0f, 0]), None);
+    }
+}
