@@ -39,11 +39,12 @@ pub struct Op {
     pub shape: ShapeFn,
     pub kernel: KernelFn,
     effects: Option<Effects>,
+    effects_of: fn(&Node) -> Effects,
 }
 
 impl Op {
     pub const fn new(name: &'static str, shape: ShapeFn, kernel: KernelFn) -> Self {
-        Self { name, shape, kernel, effects: None }
+        Self { name, shape, kernel, effects: None, effects_of: Effects::assumed }
     }
 
     /// Overrides [`Effects::assumed`].
@@ -51,7 +52,12 @@ impl Op {
         Self { effects: Some(effects), ..self }
     }
 
+    /// Like [`Self::with_effects`], for an op whose attributes decide.
+    pub const fn with_effects_of(self, effects_of: fn(&Node) -> Effects) -> Self {
+        Self { effects_of, ..self }
+    }
+
     pub fn effects(&self, node: &Node) -> Effects {
-        self.effects.unwrap_or_else(|| Effects::assumed(node))
+        self.effects.unwrap_or_else(|| (self.effects_of)(node))
     }
 }

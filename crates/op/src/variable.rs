@@ -6,11 +6,12 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
-use weir_core::{Error, Opaque, Result, Tensor, error};
+use weir_core::{Error, Opaque, PartialShape, Result, Tensor, error};
 
 #[derive(Debug)]
 pub struct Variable {
     name: String,
+    declared_shape: PartialShape,
     value: Mutex<Option<Tensor>>,
     version: AtomicU64,
 }
@@ -19,7 +20,17 @@ impl Opaque for Variable {}
 
 impl Variable {
     pub fn uninitialized(name: &str) -> Self {
-        Self { name: name.into(), value: Mutex::default(), version: AtomicU64::default() }
+        Self::declared(name, PartialShape::UNKNOWN)
+    }
+
+    /// An uninitialized variable whose node gives it a shape. Only some ops enforce that.
+    pub fn declared(name: &str, declared_shape: PartialShape) -> Self {
+        let (value, version) = Default::default();
+        Self { name: name.into(), declared_shape, value, version }
+    }
+
+    pub fn declared_shape(&self) -> &PartialShape {
+        &self.declared_shape
     }
 
     pub fn name(&self) -> &str {

@@ -1,8 +1,18 @@
-//! String ops.
+//! String ops. A string is any bytes: only ops that say so read them as UTF-8.
 
 #![forbid(unsafe_code)]
+
+mod each;
+mod edit;
+mod format;
+mod hash;
+mod join;
+mod parse;
+mod pattern;
+mod split;
 
 use weir_op::Op;
 
 /// The rows of every module.
-pub const OPS: &[&[Op]] = &[];
+pub const OPS: &[&[Op]] =
+    &[edit::OPS, format::OPS, hash::OPS, join::OPS, parse::OPS, pattern::OPS, split::OPS];

@@ -1,0 +1,65 @@
+//! Small things that the families of this crate share.
+
+use std::sync::Arc;
+
+use weir_core::{DType, Dim, Element, Opaque, PartialShape, Result, Tensor, ensure};
+use weir_graph::{Fact, Node};
+
+/// The shared name that asks for a fresh resource on every run.
+pub const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
+pub fn resource(value: impl Opaque) -> Result<Tensor> {
+    Tensor::from_object(DType::Resource, Arc::new(value))
+}
+
+pub fn variant(value: impl Opaque) -> Result<Tensor> {
+    Tensor::from_object(DType::Variant, Arc::new(value))
+}
+
+/// The element of a tensor that must have rank 0.
+pub fn scalar<T: Element>(tensor: &Tensor) -> Result<&T> {
+    tensor.with_rank::<0>()?;
+    tensor.item()
+}
+
+/// A size or an index, which cannot be negative.
+pub fn count(tensor: &Tensor) -> Result<usize> {
+    let count = *scalar::<i32>(tensor)?;
+    ensure!(count >= 0, "a size or an index cannot be {count}");
+    Ok(count as usize)
+}
+
+pub fn same_type(held: DType, wanted: DType) -> Result<()> {
+    ensure!(held == wanted, "expected values of type {wanted}, but they have type {held}");
+    Ok(())
+}
+
+/// The shape of the tensors inside a resource or variant, which must have type `dtype`.
+pub fn held_shape(handle: &Fact, dtype: DType) -> Result<PartialShape> {
+    let Some(held) = handle.handle.as_ref().filter(|held| held.dtype != DType::Invalid) else {
+        return Ok(PartialShape::UNKNOWN);
+    };
+    same_type(held.dtype, dtype).map(|()| held.shape.clone())
+}
+
+/// `shape` with one more dimension in front.
+pub fn with_first(first: Dim, shape: &PartialShape) -> PartialShape {
+    let joined = |rest: &[Dim]| PartialShape::new([first].into_iter().chain(rest.iter().copied()));
+    shape.dims().map_or(PartialShape::UNKNOWN, joined)
+}
+
+pub fn without_first(shape: &PartialShape) -> Result<PartialShape> {
+    let Some(dims) = shape.dims() else { return Ok(PartialShape::UNKNOWN) };
+    ensure!(!dims.is_empty(), "expected at least one dimension, but got a scalar");
+    Ok(PartialShape::new(dims[1..].iter().copied()))
+}
+
+pub fn require_scalars(inputs: &[&Fact]) -> Result<()> {
+    inputs.iter().try_for_each(|input| input.shape.with_rank::<0>().map(drop))
+}
+
+/// The shape function of an op whose inputs and outputs are all scalars.
+pub fn only_scalars(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    require_scalars(inputs)?;
+    weir_op::shape::scalars(node, inputs)
+}

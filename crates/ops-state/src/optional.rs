@@ -1,0 +1,59 @@
+//! Variants that hold some tensors or nothing. Conditionals pass values to their gradients in them.
+
+use weir_core::{Bool, DType, Opaque, PartialShape, Result, Tensor, bail, ensure};
+use weir_graph::{Fact, Node};
+use weir_op::{Kernel, Op, shape};
+
+use crate::common::{same_type, variant};
+
+pub const OPS: &[Op] = &[
+    Op::new("OptionalNone", shape::scalars, |_| Ok(Kernel::new(|_, _| variant(Optional(None))))),
+    Op::new("OptionalFromValue", shape::scalars, from_value),
+    Op::new("OptionalHasValue", shape::scalars, has_value),
+    Op::new("OptionalGetValue", get_value_shape, get_value),
+];
+
+#[derive(Debug)]
+struct Optional(Option<Vec<Tensor>>);
+
+impl Opaque for Optional {}
+
+fn from_value(_: &Node) -> Result<Kernel> {
+    Ok(Kernel::new(|_, inputs| {
+        let tensors = inputs.iter().map(|tensor| tensor.clone().into_private());
+        variant(Optional(Some(tensors.collect::<Result<_>>()?)))
+    }))
+}
+
+fn has_value(_: &Node) -> Result<Kernel> {
+    Ok(Kernel::new(|context, inputs| {
+        context.scalar(Bool::from(inputs[0].object::<Optional>()?.0.is_some()))
+    }))
+}
+
+fn output_shapes(node: &Node) -> Result<Vec<PartialShape>> {
+    let shapes: Vec<PartialShape> = node.attr("output_shapes")?;
+    ensure!(shapes.len() == node.outputs().len(), "each output needs one type and one shape");
+    Ok(shapes)
+}
+
+fn get_value_shape(node: &Node, _: &[&Fact]) -> Result<Vec<Fact>> {
+    Ok(output_shapes(node)?.into_iter().map(Fact::from).collect())
+}
+
+fn get_value(node: &Node) -> Result<Kernel> {
+    let (dtypes, shapes) = (node.attr::<Vec<DType>>("output_types")?, output_shapes(node)?);
+    Ok(Kernel::multiple(move |_, inputs| {
+        let Optional(Some(tensors)) = inputs[0].object()? else {
+            bail!(InvalidArgument, "the optional has no value");
+        };
+        let (held, wanted) = (tensors.len(), dtypes.len());
+        ensure!(held == wanted, "the optional holds {held} tensors, not {wanted}");
+        for ((tensor, &dtype), shape) in tensors.iter().zip(&dtypes).zip(&shapes) {
+            same_type(tensor.dtype(), dtype)?;
+            let dims = tensor.dims();
+            ensure!(shape.admits(dims), "the optional holds shape {dims:?}, not {shape}");
+        }
+        Ok(tensors.iter().cloned().collect())
+    }))
+}

@@ -1,0 +1,133 @@
+//! Cuts tensors along their first dimension and joins them again, for lists and arrays.
+
+use smallvec::smallvec;
+use weir_core::{
+    DType, Dims, PartialShape, Result, Tensor, bail, element_count, ensure, error, with_cell,
+};
+use weir_op::{Context, Outputs};
+
+/// A view of each row.
+pub fn unstack(tensor: &Tensor) -> Result<Vec<Tensor>> {
+    let (rows, row_dims, row_len) = rows_of(tensor)?;
+    let mut views = Vec::new();
+    grow(&mut views, rows)?;
+    for row in 0..rows {
+        views.push(tensor.view(row * row_len, row_dims)?);
+    }
+    Ok(views)
+}
+
+/// Views of runs of rows, as long as the int64 vector `lengths` says.
+pub fn split(tensor: &Tensor, lengths: &Tensor) -> Result<Vec<Tensor>> {
+    let (rows, row_dims, row_len) = rows_of(tensor)?;
+    lengths.with_rank::<1>()?;
+    let (mut start, mut views) = (0, Vec::new());
+    for &length in lengths.elements::<i64>()? {
+        let fits = usize::try_from(length).is_ok_and(|length| length <= rows - start);
+        ensure!(fits, "cannot take {length} rows from row {start} of {rows}");
+        views.push(tensor.view(start * row_len, &prepend(length as usize, row_dims))?);
+        start += length as usize;
+    }
+    ensure!(start == rows, "the lengths add up to {start}, but there are {rows} rows");
+    Ok(views)
+}
+
+/// A tensor of shape `dims` that holds the pieces in order. Each comes with its number of
+/// elements, and a missing one is zeros.
+fn join<'a>(
+    context: &Context<'_>,
+    dtype: DType,
+    dims: &[usize],
+    pieces: &mut dyn Iterator<Item = (usize, Option<&'a Tensor>)>,
+) -> Result<Tensor> {
+    let mut joined = context.allocate(dtype, dims)?;
+    with_cell!(dtype, T => {
+        let mut rest = joined.cells_mut::<T>()?;
+        for (len, piece) in pieces {
+            let (target, after) = rest.split_at_mut(len);
+            match piece {
+                Some(piece) => target.clone_from_slice(piece.cells()?),
+                None => target.fill(T::default()),
+            }
+            rest = after;
+        }
+    });
+    Ok(joined)
+}
+
+/// Stacks `items`, all of which must have one shape that `shape` admits.
+pub fn stack<'a>(
+    context: &Context<'_>,
+    dtype: DType,
+    shape: &PartialShape,
+    items: impl ExactSizeIterator<Item = Option<&'a Tensor>> + Clone,
+) -> Result<Tensor> {
+    let item_dims = common_dims(shape, items.clone().flatten().map(Tensor::dims))?;
+    let dims = prepend(items.len(), &item_dims);
+    if let (1, Some(Some(only))) = (items.len(), items.clone().next()) {
+        return only.clone().reshaped(&dims);
+    }
+    let len = element_count(&item_dims)?;
+    join(context, dtype, &dims, &mut items.map(|item| (len, item)))
+}
+
+/// Joins pieces whose rows have one shape that `row` admits. Each comes with its number of rows,
+/// and those numbers are the second output.
+pub fn concat(
+    context: &Context<'_>,
+    dtype: DType,
+    row: &PartialShape,
+    pieces: &[(usize, Option<&Tensor>)],
+) -> Result<Outputs> {
+    let row_dims = common_dims(row, pieces.iter().filter_map(|piece| piece.1?.dims().get(1..)))?;
+    let total = pieces.iter().fold(0, |total: usize, piece| total.saturating_add(piece.0));
+    let row_len = element_count(&row_dims)?;
+    let mut sized = pieces.iter().map(|&(rows, piece)| (rows * row_len, piece));
+    let joined = join(context, dtype, &prepend(total, &row_dims), &mut sized)?;
+    let lengths: Vec<i64> = pieces.iter().map(|piece| piece.0 as i64).collect();
+    Ok(smallvec![joined, Tensor::new(&[lengths.len()], &lengths)?])
+}
+
+/// The one shape that `shape` and all of `seen` describe.
+pub fn common_dims<'a>(
+    shape: &PartialShape,
+    mut seen: impl Iterator<Item = &'a [usize]>,
+) -> Result<Dims> {
+    let Some(first) = seen.next() else {
+        return shape.to_known().ok_or_else(|| {
+            error!(
+                InvalidArgument,
+                "no item has been set, and their shape is only known as {shape}"
+            )
+        });
+    };
+    check_item(shape, first)?;
+    if let Some(other) = seen.find(|&other| other != first) {
+        bail!(InvalidArgument, "items must have one shape, but have {first:?} and {other:?}");
+    }
+    Ok(first.into())
+}
+
+#[inline]
+pub fn check_item(shape: &PartialShape, dims: &[usize]) -> Result<()> {
+    ensure!(shape.admits(dims), "an item has shape {dims:?}, but must have shape {shape}");
+    Ok(())
+}
+
+pub fn prepend(first: usize, rest: &[usize]) -> Dims {
+    [first].into_iter().chain(rest.iter().copied()).collect()
+}
+
+/// Makes room for `len` items in all.
+pub fn grow<T>(items: &mut Vec<T>, len: usize) -> Result<()> {
+    let more = len.saturating_sub(items.len());
+    items.try_reserve(more).map_err(|_| error!(ResourceExhausted, "out of memory for {len} items"))
+}
+
+/// The number of rows, their shape and their number of elements.
+pub fn rows_of(tensor: &Tensor) -> Result<(usize, &[usize], usize)> {
+    let Some((&rows, row_dims)) = tensor.dims().split_first() else {
+        bail!(InvalidArgument, "expected at least one dimension, but got a scalar");
+    };
+    Ok((rows, row_dims, row_dims.iter().product()))
+}

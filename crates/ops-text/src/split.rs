@@ -1,0 +1,78 @@
+//! Splits strings into tokens, which come out as a sparse matrix with a row for each string.
+
+use smallvec::smallvec;
+use weir_core::{Bytes, PartialShape, Result, Tensor};
+use weir_graph::{Fact, Node};
+use weir_op::{Kernel, Op};
+
+use weir_op::text::{is_space, trim_start};
+
+pub const OPS: &[Op] =
+    &[Op::new("StringSplit", shape, split_at_any), Op::new("StringSplitV2", shape, split_at_whole)];
+
+fn shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    inputs[0].shape.with_rank::<1>()?;
+    inputs[1].shape.with_rank::<0>()?;
+    let shapes: [&[_]; 3] = [&[None, Some(2)], &[None], &[Some(2)]];
+    Ok(shapes.map(|dims| PartialShape::new(dims.iter().copied()).into()).into())
+}
+
+/// `split` gets a string and the separator, and hands each token to its third argument.
+fn kernel(
+    split: impl Fn(&[u8], &[u8], &mut dyn FnMut(&[u8])) + Send + Sync + 'static,
+) -> Result<Kernel> {
+    Ok(Kernel::multiple(move |_, inputs| {
+        let ([rows], []) = (inputs[0].with_rank()?, inputs[1].with_rank()?);
+        let separator = inputs[1].item::<Bytes>()?;
+        let (mut indices, mut tokens, mut widest) = (Vec::new(), Vec::new(), 0);
+        for (row, string) in (0..).zip(inputs[0].elements::<Bytes>()?) {
+            let mut column = 0i64;
+            split(string, separator, &mut |token| {
+                indices.extend([row, column]);
+                tokens.push(string.slice_ref(token));
+                column += 1;
+            });
+            widest = widest.max(column);
+        }
+        Ok(smallvec![
+            Tensor::new(&[tokens.len(), 2], &indices)?,
+            Tensor::new(&[tokens.len()], &tokens)?,
+            Tensor::new(&[2], &[rows as i64, widest])?,
+        ])
+    }))
+}
+
+/// Splits at each byte that the separator has, or into single bytes if it has none.
+fn split_at_any(node: &Node) -> Result<Kernel> {
+    let keeps_empty = !node.attr::<bool>("skip_empty")?;
+    kernel(move |string, separators, emit| {
+        if separators.is_empty() {
+            string.chunks(1).for_each(emit);
+        } else if !string.is_empty() {
+            let tokens = string.split(|byte| separators.contains(byte));
+            tokens.filter(|token| keeps_empty || !token.is_empty()).for_each(emit);
+        }
+    })
+}
+
+/// Splits as Python does: at the whole separator, or at runs of white space if it is empty.
+fn split_at_whole(node: &Node) -> Result<Kernel> {
+    let most = node.attr("maxsplit").ok().filter(|&most| most > 0).unwrap_or(usize::MAX);
+    kernel(move |string, separator, emit| {
+        let at_spaces = separator.is_empty();
+        let mut rest = if at_spaces { trim_start(string) } else { string };
+        for _ in 0..most {
+            let found = match separator.len() {
+                0 => rest.iter().position(is_space),
+                len => rest.windows(len).position(|window| window == separator),
+            };
+            let Some(end) = found else { break };
+            emit(&rest[..end]);
+            rest =
+                if at_spaces { trim_start(&rest[end..]) } else { &rest[end + separator.len()..] };
+        }
+        if !(at_spaces && rest.is_empty()) {
+            emit(rest);
+        }
+    })
+}
