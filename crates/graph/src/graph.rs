@@ -33,7 +33,7 @@ pub trait Infer {
     fn infer(&self, node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>>;
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Graph {
     pub(crate) vertices: Vec<Vertex>,
     /// For each vertex, a fact for each output.

@@ -2,13 +2,17 @@
 
 #![forbid(unsafe_code)]
 
+use std::path::Path;
+
 use once_cell::sync::Lazy;
+use weir_core::Result;
 use weir_graph::Infer;
 use weir_op::{Op, Registry};
 use weir_runtime::Shapes;
 pub use weir_runtime::{
     Request, RunOptions, Session, SessionOptions, SharedGraph, Trace, built_in_ops,
 };
+pub use weir_saved_model::Loaded;
 
 /// The rows of every op family.
 pub fn ops() -> impl Iterator<Item = Op> {
@@ -35,4 +39,15 @@ pub fn shapes() -> &'static dyn Infer {
 
 pub fn new_session(graph: SharedGraph, options: &SessionOptions) -> Session {
     Session::new(graph, registry(), options)
+}
+
+/// See [`weir_saved_model::load`].
+pub fn load_saved_model(
+    folder: &Path,
+    tags: &[&str],
+    graph: &SharedGraph,
+    options: &SessionOptions,
+    run_options: &RunOptions,
+) -> Result<Loaded> {
+    weir_saved_model::load(folder, tags, graph, registry(), options, run_options)
 }

@@ -1,0 +1,128 @@
+//! Finds a meta graph in a model's file, and reads what it says about starting the model.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use weir_core::{Bytes, Result, bail, error};
+use weir_graph::{Edge, Graph, Infer};
+use weir_io::files;
+use weir_proto::collection_def::Kind;
+use weir_proto::{AssetFileDef, DecodeError, GraphDef, Message, MetaGraphDef, text, wire};
+
+use crate::diagnose;
+
+pub const FILE_NAMES: [&str; 2] = ["saved_model.pb", "saved_model.pbtxt"];
+
+const META_GRAPHS_FIELD: u32 = 2;
+const GRAPH_DEF_FIELD: u32 = 2;
+const INIT_SIGNATURE: &str = "__saved_model_init_op";
+/// Where TensorFlow 1 names the init op, the newer convention first.
+const INIT_COLLECTIONS: [&str; 2] = ["saved_model_main_op", "legacy_init_op"];
+const ASSETS_COLLECTION: &str = "saved_model_assets";
+
+pub struct MetaGraph {
+    path: PathBuf,
+    pub encoded: Bytes,
+    /// All but the graph, which is decoded as it is imported.
+    pub def: MetaGraphDef,
+    graph_def: Bytes,
+}
+
+/// The file that makes `folder` a SavedModel.
+pub fn model_file(folder: &Path) -> Option<PathBuf> {
+    FILE_NAMES.iter().map(|name| folder.join(name)).find(|path| files::exists(path))
+}
+
+impl MetaGraph {
+    pub fn read(folder: &Path, tags: &[&str]) -> Result<Self> {
+        let path = model_file(folder).ok_or_else(|| diagnose::no_model(folder))?;
+        let mut content = files::read(&path)?;
+        if path.ends_with(FILE_NAMES[1]) {
+            let binary = text::to_binary("SavedModel", &content);
+            content = binary.map_err(|cause| diagnose::unreadable(&path, cause))?.into();
+        }
+        let all = wire::submessages(&content, META_GRAPHS_FIELD)
+            .and_then(|all| all.into_iter().map(|one| Self::decode(&path, one)).collect());
+        let mut all: Vec<Self> = all.map_err(|cause| diagnose::unreadable(&path, cause))?;
+
+        let wanted: BTreeSet<&str> = tags.iter().copied().collect();
+        if let Some(index) = all.iter().position(|meta_graph| meta_graph.tags() == wanted) {
+            return Ok(all.swap_remove(index));
+        }
+        if all.iter().all(|meta_graph| meta_graph.graph_def.is_empty()) {
+            return Err(diagnose::no_meta_graph(&path));
+        }
+        let offered: Vec<_> = all.iter().map(|one| format!("{:?}", one.tags())).collect();
+        bail!(
+            NotFound,
+            "the model has no meta graph with the tags {wanted:?}. Pass one of its tag sets: {} \
+             (in '{}')",
+            offered.join(" or "),
+            folder.display()
+        )
+    }
+
+    pub fn import(&self, graph: &mut Graph, shapes: &dyn Infer) -> Result<()> {
+        let imported = graph.import(&self.graph_def, shapes);
+        imported.map(drop).map_err(|refusal| match GraphDef::decode(self.graph_def.clone()) {
+            Ok(_) => refusal,
+            Err(cause) => diagnose::unreadable(&self.path, cause),
+        })
+    }
+
+    pub fn assets(&self) -> Result<Vec<AssetFileDef>> {
+        match self.collection(ASSETS_COLLECTION) {
+            Some(Kind::AnyList(list)) if self.def.asset_file_def.is_empty() => {
+                let assets = list.value.iter().map(|any| AssetFileDef::decode(any.value.clone()));
+                assets.collect::<Result<_, _>>().map_err(|cause| {
+                    error!(FailedPrecondition, "the model's list of assets is corrupt: {cause}")
+                })
+            }
+            _ => Ok(self.def.asset_file_def.clone()),
+        }
+    }
+
+    /// The node that fills tables and does whatever else must precede the first run.
+    pub fn init_op(&self) -> Result<Option<&str>> {
+        let name = if let Some(signature) = self.def.signature_def.get(INIT_SIGNATURE) {
+            signature.outputs.get(INIT_SIGNATURE).map(|output| &output.name)
+        } else {
+            match INIT_COLLECTIONS.iter().find_map(|name| self.collection(name)) {
+                None => return Ok(None),
+                Some(Kind::NodeList(list)) if list.value.len() == 1 => list.value.first(),
+                Some(_) => None,
+            }
+        };
+        match name {
+            Some(name) => Ok(Some(name.as_str()).filter(|name| !name.is_empty())),
+            None => bail!(FailedPrecondition, "the model must name exactly one init op"),
+        }
+    }
+
+    /// The dense inputs of every signature.
+    pub fn signature_inputs(&self, graph: &Graph) -> Vec<Edge> {
+        let inputs =
+            self.def.signature_def.values().flat_map(|signature| signature.inputs.values());
+        inputs.filter_map(|input| graph.find_output(&input.name).ok()).collect()
+    }
+
+    fn decode(path: &Path, encoded: Bytes) -> Result<Self, DecodeError> {
+        let (mut def, mut graph_def) = (MetaGraphDef::default(), Bytes::new());
+        for field in wire::fields(&encoded)? {
+            match (field.number, field.payload) {
+                (GRAPH_DEF_FIELD, Some(part)) if graph_def.is_empty() => graph_def = part,
+                (GRAPH_DEF_FIELD, Some(part)) => graph_def = [graph_def, part].concat().into(),
+                _ => def.merge(field.encoded)?,
+            }
+        }
+        Ok(Self { path: path.into(), encoded, def, graph_def })
+    }
+
+    fn tags(&self) -> BTreeSet<&str> {
+        self.def.meta_info_def.iter().flat_map(|info| &info.tags).map(String::as_str).collect()
+    }
+
+    fn collection(&self, name: &str) -> Option<&Kind> {
+        self.def.collection_def.get(name)?.kind.as_ref()
+    }
+}
