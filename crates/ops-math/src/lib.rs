@@ -2,7 +2,30 @@
 
 #![forbid(unsafe_code)]
 
+mod binary;
+mod compare;
+mod convert;
+mod limits;
+mod matmul;
+mod reduce;
+mod scan;
+mod segment;
+mod select;
+mod sequence;
+mod unary;
+
 use weir_op::Op;
 
 /// The rows of every module.
-pub const OPS: &[&[Op]] = &[];
+pub const OPS: &[&[Op]] = &[
+    binary::OPS,
+    compare::OPS,
+    convert::OPS,
+    matmul::OPS,
+    reduce::OPS,
+    scan::OPS,
+    segment::OPS,
+    select::OPS,
+    sequence::OPS,
+    unary::OPS,
+];

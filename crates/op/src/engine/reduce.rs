@@ -1,11 +1,12 @@
 //! Reduction of a tensor along some of its axes.
 
 use smallvec::SmallVec;
-use weir_core::{Dims, Element, Result, Tensor, axis_index, ensure};
+use weir_core::{DType, Dims, Element, Result, Tensor, axis_index, ensure};
 use weir_kernels::reduce::{self, Reduction};
 
 use crate::Context;
 use crate::engine::for_chunks;
+use crate::engine::number::Number;
 
 /// A long row is reduced in pieces of this length, whatever the number of threads.
 const PIECE: usize = 1 << 14;
@@ -98,6 +99,20 @@ pub fn reduce<T: Element>(
         }
     }
     partial.unwrap_or_else(|| input.clone()).reshaped(&result_dims)
+}
+
+/// [`reduce`] by addition.
+pub fn sum<T: Number>(
+    context: &Context,
+    input: &Tensor,
+    axes: &[bool],
+    keep_dims: bool,
+) -> Result<Tensor> {
+    if const { matches!(T::DTYPE, DType::F32) } {
+        reduce(context, input, axes, keep_dims, &Reduction::Sum)
+    } else {
+        reduce(context, input, axes, keep_dims, &Plain(T::ZERO, T::plus))
+    }
 }
 
 /// Reduces the middle axis of three.

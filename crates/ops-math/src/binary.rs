@@ -1,0 +1,161 @@
+//! Arithmetic on pairs of elements, with broadcasting.
+
+use std::ops::{BitAnd, BitOr, BitXor, Rem};
+
+use weir_core::{Bytes, Result, ensure};
+use weir_graph::{Fact, Node};
+use weir_op::engine::broadcast::binary::{by_reference, plain, tuned};
+use weir_op::engine::broadcast::{self, same_shapes};
+use weir_op::engine::number::{Complex, Number, Real};
+use weir_op::shape::like_first_input;
+use weir_op::{Kernel, Op, typed};
+
+use crate::unary::complex_ln_1p;
+
+macro_rules! binary {
+    ($name:literal, $($arms:tt)+) => {
+        Op::new($name, $crate::binary::broadcast_shape, |node| typed!(node, $($arms)+))
+    };
+}
+pub(crate) use binary;
+
+/// The slope of a function, from its result `y` and the slope `dy` that follows it.
+macro_rules! slope {
+    ($name:literal, $formula:expr) => {
+        Op::new($name, like_first_input, |node| {
+            typed!(node, [f32, f64, Complex] => tuned::<T>($formula).checking(same_shapes))
+        })
+    };
+}
+
+pub const OPS: &[Op] = &[
+    Op::new("Add", broadcast_shape, add),
+    Op::new("AddV2", broadcast_shape, add),
+    binary!("Sub", [f32, f64, i32, i64, u64, Complex] => tuned(T::minus)),
+    binary!("Mul", [f32, f64, i32, i64, u64, Complex] => tuned(T::times)),
+    Op::new("Div", broadcast_shape, divide),
+    Op::new("RealDiv", broadcast_shape, divide),
+    binary!("TruncateDiv",
+        [f32, f64] => plain(|x: T, y: T| (x / y).trunc()),
+        [i32, i64, u64] => division(T::over),
+    ),
+    binary!("FloorDiv",
+        [f32, f64] => plain(|x: T, y: T| (x / y).floor()),
+        [i32, i64] => division(|x: T, y| x.over(y) - T::from(is_past_zero(x.wrapping_rem(y), y))),
+        [u64] => division(T::over),
+    ),
+    Op::new("Mod", broadcast_shape, remainder),
+    Op::new("TruncateMod", broadcast_shape, remainder),
+    binary!("FloorMod",
+        [f32, f64] => plain(|x: T, y: T| floored(x % y, y)),
+        [i32, i64, u64] => division(|x: T, y| floored(x.wrapping_rem(y), y)),
+    ),
+    binary!("Maximum", [f32, f64, i32, i64, u64] => tuned(T::larger)),
+    binary!("Minimum", [f32, f64, i32, i64, u64] => tuned(T::smaller)),
+    binary!("SquaredDifference", [f32, f64, i32, i64, Complex] => tuned(|x: T, y| {
+        x.minus(y).conjugate().times(x.minus(y))
+    })),
+    binary!("Pow",
+        [f32, f64] => plain(T::powf),
+        [i32, i64] => refusing(integer_power::<T>, |y| y < 0, "Integers to negative integer powers are not allowed"),
+        [Complex] => plain(T::powc),
+    ),
+    binary!("DivNoNan", [f32, f64, Complex] => tuned(|x: T, y| unless_zero(y, x.over(y)))),
+    binary!("MulNoNan", [f32, f64, Complex] => tuned(|x: T, y| unless_zero(y, x * y))),
+    binary!("Xdivy", [f32, f64, Complex] => plain(|x: T, y| unless_zero(x, x.over(y)))),
+    binary!("Xlogy", [f32, f64, Complex] => plain(|x: T, y: T| unless_zero(x, x * y.ln()))),
+    binary!("Xlog1py",
+        [f32, f64] => plain(|x: T, y: T| unless_zero(x, x * y.ln_1p())),
+        [Complex] => plain(|x: T, y| unless_zero(x, x * complex_ln_1p(y))),
+    ),
+    binary!("Atan2", [f32, f64] => plain(T::atan2)),
+    binary!("NextAfter", [f32] => plain(libm::nextafterf), [f64] => plain(libm::nextafter)),
+    binary!("Complex", [f32] => plain(weir_core::Complex32::new), [f64] => plain(Complex::new)),
+    binary!("BitwiseAnd", [i32, i64, u64] => plain::<T, T>(T::bitand)),
+    binary!("BitwiseOr", [i32, i64, u64] => plain::<T, T>(T::bitor)),
+    binary!("BitwiseXor", [i32, i64, u64] => plain::<T, T>(T::bitxor)),
+    Op::new("LeftShift", broadcast_shape, shift::<true>),
+    Op::new("RightShift", broadcast_shape, shift::<false>),
+    slope!("TanhGrad", |y, dy| dy * (1.0 - y * y)),
+    slope!("SigmoidGrad", |y, dy| dy * y * (1.0 - y)),
+    slope!("SqrtGrad", |y, dy| (0.5 * dy).over(y.conjugate())),
+    slope!("RsqrtGrad", |y, dy| -0.5 * (dy * y.conjugate()) * (y * y).conjugate()),
+    slope!("ReciprocalGrad", reciprocal_slope),
+    slope!("InvGrad", reciprocal_slope),
+];
+
+pub fn broadcast_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    Ok(vec![broadcast::shape(&inputs[0].shape, &inputs[1].shape)?.into()])
+}
+
+fn add(node: &Node) -> Result<Kernel> {
+    typed!(node,
+        [f32, f64, i32, i64, u64, Complex] => addition::<T>(),
+        [Bytes] => by_reference(|x: &T, y: &T| Bytes::from([&x[..], &y[..]].concat())),
+    )
+}
+
+pub fn addition<T: Number>() -> Kernel {
+    tuned(T::plus)
+}
+
+fn divide(node: &Node) -> Result<Kernel> {
+    typed!(node, [f32, f64, Complex] => tuned(T::over), [i32, i64, u64] => division(T::over))
+}
+
+fn remainder(node: &Node) -> Result<Kernel> {
+    typed!(node, [f32, f64] => plain::<T, T>(T::rem), [i32, i64] => division(T::wrapping_rem))
+}
+
+/// A distance beyond the width of the node's type is clamped to it.
+fn shift<const LEFT: bool>(node: &Node) -> Result<Kernel> {
+    let last_bit = 8 * node.inputs()[0].dtype.width() - 1;
+    typed!(node, [i32, i64, u64] => plain(move |x: T, y: T| {
+        let distance = y.clamp(0, last_bit as T);
+        if LEFT { x << distance } else { x >> distance }
+    }))
+}
+
+fn division<T: Number>(formula: impl Fn(T, T) -> T + Send + Sync + 'static) -> Kernel {
+    refusing(formula, |y| y == T::ZERO, "Integer division by zero")
+}
+
+/// A kernel whose formula never sees a second operand that `is_refused`.
+fn refusing<T: Number>(
+    formula: impl Fn(T, T) -> T + Send + Sync + 'static,
+    is_refused: impl Fn(T) -> bool + Send + Sync + 'static,
+    reason: &'static str,
+) -> Kernel {
+    plain(formula).checking(move |inputs| {
+        let mut operands = inputs[1].elements::<T>()?.iter();
+        ensure!(inputs[0].is_empty() || !operands.any(|&y| is_refused(y)), "{reason}");
+        Ok(())
+    })
+}
+
+/// Whether a division that rounded towards zero and left this remainder rounded up.
+fn is_past_zero<T: Real>(remainder: T, divisor: T) -> bool {
+    remainder != T::ZERO && (remainder < T::ZERO) != (divisor < T::ZERO)
+}
+
+/// The remainder that has the divisor's sign.
+fn floored<T: Real>(remainder: T, divisor: T) -> T {
+    if is_past_zero(remainder, divisor) { remainder.plus(divisor) } else { remainder }
+}
+
+#[inline(always)]
+fn unless_zero<T: Number>(guard: T, result: T) -> T {
+    if guard == T::ZERO { T::ZERO } else { result }
+}
+
+#[inline(always)]
+fn reciprocal_slope<T: Number>(y: T, dy: T) -> T {
+    T::ZERO.minus(y.times(y).conjugate()).times(dy)
+}
+
+fn integer_power<T: Number + Into<i64>>(base: T, exponent: T) -> T {
+    let exponent: i64 = exponent.into();
+    (0..i64::BITS - exponent.leading_zeros()).rev().fold(T::ONE, |power, bit| {
+        power.times(power).times(if exponent >> bit & 1 == 1 { base } else { T::ONE })
+    })
+}

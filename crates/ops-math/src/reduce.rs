@@ -1,0 +1,134 @@
+//! Reductions along axes, and the sum of several tensors.
+
+use weir_core::{Bool, DType, Element, PartialShape, Result, Tensor, axis_index, ensure};
+use weir_graph::{Fact, Node};
+use weir_kernels::reduce::Reduction;
+use weir_op::engine::broadcast::same_shapes;
+use weir_op::engine::cast::converted;
+use weir_op::engine::number::{Complex, Number, Real};
+use weir_op::engine::reduce::{self, Fold, Plain, reduce, sum};
+use weir_op::shape::like_all_inputs;
+use weir_op::{Context, Kernel, Op, typed};
+
+use crate::binary::addition;
+use crate::limits::{greatest, least};
+
+macro_rules! reduction {
+    ($name:literal, $($types:tt => $compute:expr),+ $(,)?) => {
+        Op::new($name, shape, |node| typed!(node, $($types => kernel(node, $compute)?),+))
+    };
+}
+
+pub const OPS: &[Op] = &[
+    reduction!("Sum", [f32, f64, i32, i64, u64, Complex] => sum::<T>),
+    reduction!("Mean",
+        [f32, f64, i64, u64, Complex] => mean::<T>,
+        // The sum may not fit where the mean does.
+        [i32] => |context, input, axes, keep_dims| {
+            let wide = converted(context, input, DType::I64)?;
+            converted(context, &mean::<i64>(context, &wide, axes, keep_dims)?, DType::I32)
+        },
+    ),
+    reduction!("Prod", [f32, f64, i32, i64, u64, Complex] => folding(Plain(T::ONE, T::times))),
+    Op::new("Max", shape, |node| {
+        let dtype = node.inputs()[0].dtype;
+        typed!(node,
+            [f32] => kernel(node, folding(Reduction::Max))?,
+            [f64, i32, i64, u64] => kernel(node, folding(Plain(least(dtype, T::LEAST), T::larger)))?,
+        )
+    }),
+    Op::new("Min", shape, |node| {
+        let dtype = node.inputs()[0].dtype;
+        typed!(node,
+            [f32] => kernel(node, folding(Reduction::Min))?,
+            [f64, i32, i64, u64] => kernel(node, folding(Plain(greatest(dtype, T::GREATEST), T::smaller)))?,
+        )
+    }),
+    reduction!("All", [Bool] => folding(Plain(true.into(), |a: T, b: T| (a.get() & b.get()).into()))),
+    reduction!("Any", [Bool] => folding(Plain(false.into(), |a: T, b: T| (a.get() | b.get()).into()))),
+    reduction!("EuclideanNorm",
+        [f32, f64, Complex] => norm(T::sqrt),
+        [i32, i64, u64] => norm(|x: T| (x as f64).sqrt() as T),
+    ),
+    Op::new(
+        "AddN",
+        like_all_inputs,
+        |node| typed!(node, [f32, f64, i32, i64, u64, Complex] => add_all(addition::<T>())),
+    ),
+];
+
+/// Takes the input, its reduced axes, and whether they stay in the shape.
+trait Compute: Fn(&Context, &Tensor, &[bool], bool) -> Result<Tensor> + Send + Sync + 'static {}
+impl<F: Fn(&Context, &Tensor, &[bool], bool) -> Result<Tensor> + Send + Sync + 'static> Compute
+    for F
+{
+}
+
+fn shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    let (keep_dims, listed) = (node.attr("keep_dims")?, inputs[1]);
+    ensure!(
+        listed.shape.rank().is_none_or(|rank| rank <= 1),
+        "the axes must be a scalar or a vector"
+    );
+    let shape = match (inputs[0].shape.dims(), listed.ints()) {
+        (Some(dims), Some(listed)) => {
+            let axes = listed.iter().map(|&axis| axis_index(axis, dims.len()));
+            let axes = axes.collect::<Result<Vec<_>>>()?;
+            PartialShape::new(dims.iter().enumerate().filter_map(|(axis, &dim)| {
+                if axes.contains(&axis) { Some(Some(1)).filter(|_| keep_dims) } else { Some(dim) }
+            }))
+        }
+        (Some(dims), None) if keep_dims => PartialShape::of_rank(dims.len()),
+        _ => PartialShape::UNKNOWN,
+    };
+    Ok(vec![shape.into()])
+}
+
+fn kernel(node: &Node, compute: impl Compute) -> Result<Kernel> {
+    let keep_dims = node.attr("keep_dims")?;
+    Ok(Kernel::new(move |context, inputs| {
+        let axes = reduce::axes(&inputs[1].to_ints()?, inputs[0].rank())?;
+        compute(context, &inputs[0], &axes, keep_dims)
+    }))
+}
+
+fn folding<T: Element>(fold: impl Fold<T> + Send + 'static) -> impl Compute {
+    move |context, input, axes, keep_dims| reduce(context, input, axes, keep_dims, &fold)
+}
+
+fn mean<T: Number>(
+    context: &Context,
+    input: &Tensor,
+    axes: &[bool],
+    keep_dims: bool,
+) -> Result<Tensor> {
+    let mut means = sum::<T>(context, input, axes, keep_dims)?;
+    let count = input.len() / means.len().max(1);
+    if count != 1 {
+        let count = T::from_count(count);
+        means.elements_mut::<T>()?.iter_mut().for_each(|x| *x = x.over(count));
+    }
+    Ok(means)
+}
+
+fn norm<T: Number>(root: fn(T) -> T) -> impl Compute {
+    move |context, input, axes, keep_dims| {
+        let mut squares = context.writable(input.clone())?;
+        squares.elements_mut::<T>()?.iter_mut().for_each(|x| *x = x.times(x.conjugate()));
+        let mut norms = sum::<T>(context, &squares, axes, keep_dims)?;
+        context.recycle(squares);
+        norms.elements_mut::<T>()?.iter_mut().for_each(|x| *x = root(*x));
+        Ok(norms)
+    }
+}
+
+fn add_all(add: Kernel) -> Kernel {
+    Kernel::new(move |context, inputs| {
+        same_shapes(inputs)?;
+        let mut total = inputs.take(0);
+        for index in 1..inputs.len() {
+            total = add.call(context, [total, inputs[index].clone()])?.swap_remove(0);
+        }
+        Ok(total)
+    })
+}
