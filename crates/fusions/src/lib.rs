@@ -1,10 +1,37 @@
 //! Patterns over ordinary ops, each beside the fused kernel that replaces it.
+//!
+//! A pattern never looks at a node's name. It may rely on facts, but where they leave a dimension
+//! open, its kernel handles every size that the ordinary ops would have accepted.
 
 #![forbid(unsafe_code)]
 
-use weir_op::program::Pass;
+mod activation;
+mod formula;
+mod layer;
+mod lstm;
+mod normalization;
+mod simplify;
+
+use weir_op::program::{Pass, Rules};
 
 /// The passes, in the order that they run.
 pub fn passes() -> Vec<Box<dyn Pass>> {
-    Vec::new()
+    // Whole formulas come first: a layer would otherwise absorb their first few ops.
+    let formulas = Rules(&[
+        simplify::remove_no_op,
+        normalization::expand_batch_norm,
+        normalization::fuse_layer_norm,
+        activation::fuse,
+        lstm::fuse_cell,
+        lstm::reuse_hidden_state,
+    ]);
+    let layers = Rules(&[
+        layer::start_convolution,
+        layer::start_dense,
+        layer::absorb_view,
+        layer::absorb_per_channel,
+        layer::absorb_residual,
+        layer::absorb_activation,
+    ]);
+    vec![Box::new(formulas), Box::new(layers)]
 }

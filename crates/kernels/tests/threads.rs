@@ -106,11 +106,11 @@ fn a_fork_waits_for_shielded_locks() {
             while !done.load(SeqCst) {
                 // An inner shield neither waits for the fork nor lets it through.
                 let inner = Shield::enter();
-                fork::pause_if_forking();
+                pause_if_forking();
                 drop(inner);
                 thread::sleep(Duration::from_millis(2));
                 drop(guard);
-                fork::pause_if_forking();
+                pause_if_forking();
                 guard = lock.lock();
             }
         });

@@ -28,7 +28,8 @@ impl Pass for Rules {
             program.cursor = block;
             for id in std::mem::take(&mut program[block].steps) {
                 program.follow_replacements(id);
-                if let [old] = program[id].outputs[..]
+                if let [old, ref others @ ..] = program[id].outputs[..]
+                    && others.iter().all(|&other| program[other].uses == 0)
                     && program.source(old).is_some()
                     && let Some(new) = self.0.iter().find_map(|rule| rule(program, old))
                 {
@@ -62,8 +63,9 @@ impl Program {
         self.source(value).filter(|_| self[value].uses == 1)
     }
 
-    pub fn uses(&self, value: ValueId) -> usize {
-        self[value].uses
+    /// The step that produces `value`, which is not one of the program's inputs.
+    pub fn producer(&self, value: ValueId) -> &Step {
+        &self[self[value].producer.expect("a rule is applied only to a step's output")]
     }
 }
 
@@ -89,6 +91,12 @@ impl Program {
         Ok(self.emit_step(Action::Op, Arc::new(node), inputs, vec![fact])[0])
     }
 
+    /// Adds a fused step that computes what `value` holds.
+    pub fn emit_like(&mut self, value: ValueId, fused: impl Fused, inputs: &[ValueId]) -> ValueId {
+        let (node, fact) = (self.producer(value).node.clone(), self[value].fact.clone());
+        self.emit_fused(&node, fused, inputs, vec![fact])[0]
+    }
+
     /// Adds a fused step with outputs that have these `facts`.
     pub fn emit_fused(
         &mut self,
@@ -98,13 +106,6 @@ impl Program {
         facts: Vec<Fact>,
     ) -> Vec<ValueId> {
         self.emit_step(Action::Fused(Arc::new(fused)), node.clone(), inputs, facts)
-    }
-
-    /// Makes later steps read `new` in place of `old`, which an earlier step produces. For a
-    /// fusion with several outputs: the rule itself returns only one.
-    pub fn redirect(&mut self, old: ValueId, new: ValueId) {
-        self[old].replacement = Some(new);
-        self[new].uses += self[old].uses;
     }
 
     fn emit_step(
@@ -123,7 +124,8 @@ impl Program {
 
     /// Drops the steps that only `old` needed at once, so that the next rule sees true use counts.
     fn replace(&mut self, id: StepId, old: ValueId, new: ValueId) {
-        self.redirect(old, new);
+        self[old].replacement = Some(new);
+        self[new].uses += self[old].uses;
         let mut unneeded = vec![id];
         while let Some(id) = unneeded.pop() {
             if std::mem::replace(&mut self[id].is_removed, true) {

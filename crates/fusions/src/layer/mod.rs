@@ -1,0 +1,108 @@
+//! A product or convolution with steady weights, and all that can happen to its sums before they
+//! are stored: `activation(x * weights * scale + bias + residual)`.
+//!
+//! A layer starts from one op, whose weights a steady step packs, and absorbs its consumers one
+//! at a time.
+
+mod absorb;
+mod start;
+mod weights;
+
+pub use absorb::{absorb_activation, absorb_per_channel, absorb_residual, absorb_view};
+pub use start::{start_convolution, start_dense};
+use weights::Weights;
+use weir_core::{Result, Tensor};
+use weir_kernels::{Activation, Epilogue};
+use weir_op::program::{Fused, Program, ValueId};
+use weir_op::{Context, Inputs, Kernel};
+
+use crate::activation::apply_in_place;
+
+#[derive(Clone)]
+struct Layer {
+    name: &'static str,
+    /// How many sums each row or pixel has. `scale` and `bias` hold as many elements.
+    channels: usize,
+    input: ValueId,
+    weights: ValueId,
+    scale: Option<ValueId>,
+    bias: Option<ValueId>,
+    /// An op that gives the sums another shape, with its further input if it has one.
+    view: Option<(Kernel, Option<ValueId>)>,
+    /// The addition itself, for a residual that turns out to need broadcasting.
+    residual: Option<(Kernel, ValueId)>,
+    activation: Activation,
+}
+
+impl Layer {
+    fn new(name: &'static str, channels: usize, input: ValueId, weights: ValueId) -> Self {
+        let (scale, bias, view, residual) = Default::default();
+        Self {
+            name,
+            channels,
+            input,
+            weights,
+            scale,
+            bias,
+            view,
+            residual,
+            activation: Activation::None,
+        }
+    }
+
+    /// The scale, bias, view's input and residual. Those present follow the input and weights.
+    fn extras(&self) -> [Option<ValueId>; 4] {
+        let shape = self.view.as_ref().and_then(|(_, shape)| *shape);
+        [self.scale, self.bias, shape, self.residual.as_ref().map(|(_, residual)| *residual)]
+    }
+
+    /// Adds the step that computes what `value` holds.
+    fn emit(self, program: &mut Program, value: ValueId) -> ValueId {
+        let extras = self.extras().into_iter().flatten();
+        let inputs: Vec<_> = [self.input, self.weights].into_iter().chain(extras).collect();
+        program.emit_like(value, self, &inputs)
+    }
+
+    fn run(&self, context: &Context<'_>, inputs: &Inputs<'_>) -> Result<Tensor> {
+        let mut positions = 2..;
+        let [scale, bias, shape, residual] =
+            self.extras().map(|extra| extra.and_then(|_| positions.next()).map(|at| &inputs[at]));
+        let (x, weights) = (&inputs[0], inputs[1].object::<Weights>()?);
+        let (scale, bias) =
+            (scale.map(Tensor::elements).transpose()?, bias.map(Tensor::elements).transpose()?);
+        let compute = |residual, activation| {
+            let sums =
+                weights.apply(context, x, &Epilogue { scale, bias, residual, activation })?;
+            match &self.view {
+                Some((view, _)) => {
+                    Ok(view.call(context, [sums].into_iter().chain(shape.cloned()))?.remove(0))
+                }
+                None => Ok(sums),
+            }
+        };
+        let Some(((add, _), residual)) = self.residual.as_ref().zip(residual) else {
+            return compute(None, self.activation);
+        };
+        if weights.output_len(x)? == residual.len() {
+            let output: Tensor = compute(Some(residual.elements()?), self.activation)?;
+            if output.dims() == residual.dims() {
+                return Ok(output);
+            }
+        }
+        let mut output =
+            add.call(context, [compute(None, Activation::None)?, residual.clone()])?.remove(0);
+        apply_in_place(context, self.activation, &mut output)?;
+        Ok(output)
+    }
+}
+
+impl Fused for Layer {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn kernel(&self) -> Result<Kernel> {
+        let layer = self.clone();
+        Ok(Kernel::new(move |context, inputs| layer.run(context, inputs)))
+    }
+}
