@@ -1,10 +1,10 @@
 //! The static shapes that a graph reports.
 
 use weir_core::{PartialShape, Result};
-use weir_graph::{Fact, Infer, Node};
+use weir_graph::{Fact, Infer, Library, Node};
 use weir_op::Registry;
 
-use crate::lower::Role;
+use crate::lower::{Lowering, Role};
 
 /// Infers shapes from a registry's ops and from those that the runtime carries out itself.
 pub struct Shapes(&'static Registry);
@@ -16,17 +16,26 @@ impl Shapes {
 }
 
 impl Infer for Shapes {
-    fn infer(&self, node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    fn infer(&self, node: &Node, inputs: &[&Fact], library: &Library) -> Result<Vec<Fact>> {
         let passed = |index: usize| inputs[index].without_value();
         let declared = || node.attr::<Vec<PartialShape>>("output_shapes").unwrap_or_default();
+        // The importer applies recorded shapes, which spares a walk through the whole model.
+        let called = || match node.attrs().find("_output_shapes") {
+            Some(_) => Vec::new(),
+            None => {
+                Lowering::new(self.0, library, true).call_facts(node, inputs).unwrap_or_default()
+            }
+        };
         let mut facts = match Role::of(node) {
             // A feed may replace the default, so its value is no fact.
             None if node.op() == "PlaceholderWithDefault" => {
                 return Ok(self.0.infer(node, inputs)?.iter().map(Fact::without_value).collect());
             }
+            None if library.find(node.op()).is_some() => called(),
             None => return self.0.infer(node, inputs),
             Some(Role::Placeholder) => vec![node.attr::<PartialShape>("shape")?.into()],
-            Some(Role::Call | Role::Trigger) => Vec::new(),
+            Some(Role::Call) => called(),
+            Some(Role::Trigger) => Vec::new(),
             Some(Role::While) if declared().is_empty() => (0..inputs.len()).map(passed).collect(),
             Some(Role::If | Role::Case | Role::While) => {
                 declared().into_iter().map(Fact::from).collect()

@@ -14,10 +14,20 @@ use crate::executor::choose;
 pub const MAX_NESTING: usize = 24;
 /// Past this many nodes nothing more is inlined: a small library can expand exponentially.
 const MAX_WORK: usize = 1 << 20;
+/// Each call in a graph may cost this much when it is added.
+const MAX_WORK_FOR_FACTS: usize = 1 << 13;
 /// After this many tries at a loop's shapes, they count as unknown.
 const MAX_ATTEMPTS: usize = 4;
 
 impl Lowering<'_> {
+    /// What a call's results are known to be, by following its inputs through the function.
+    pub fn call_facts(mut self, node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+        self.work = MAX_WORK - MAX_WORK_FOR_FACTS;
+        let args = inputs.iter().map(|&fact| self.declare(fact.clone(), false)).collect();
+        let results = self.live_call(&Arc::new(node.clone()), Role::of(node), args)?;
+        Ok(results.into_iter().map(|result| self.program[result].fact.without_value()).collect())
+    }
+
     /// Lowers a node that calls functions. It is skipped if any of `doubts` is dead.
     pub(super) fn call(
         &mut self,

@@ -64,6 +64,11 @@ impl Compiled {
             );
         }
 
+        if let Some(edge) = request.fetches.iter().find(|edge| seen.contains(edge)) {
+            let name = &graph.vertex(edge.node)?.node.name;
+            bail!(InvalidArgument, "tensor '{name}:{}' is both fed and fetched", edge.index);
+        }
+
         let assume = |(_, fact): &(_, Fact)| match effort {
             Effort::DeclaredShapes => fact.clone(),
             _ => Fact::new(fact.dtype, Default::default()),
