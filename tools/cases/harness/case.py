@@ -72,7 +72,7 @@ def input_name(index: int) -> str:
 
 
 def fed(value: Any, shape: Shape) -> Input:
-    """An input of `graph` whose placeholder has a partly known shape."""
+    """An input whose placeholder has a partly known shape."""
     return Input(array(value), shape)
 
 
@@ -94,17 +94,17 @@ def graph(name: str, function: Callable[..., Any], *arguments: Any) -> Case:
 def op(op_name: str, /, *arguments: Any, **attrs: Any) -> Case:
     """One node, with all its outputs fetched. An argument of many tensors is a Python list.
 
-    Attributes that follow from the arguments are filled in. The placeholders have unknown shapes,
-    so bad arguments reach the kernel.
+    Attributes that follow from the arguments are filled in. The placeholders have unknown shapes
+    unless `fed` gives one, so bad arguments reach the kernel.
     """
     signature = op_def_registry.get(op_name)
     shown = [f"{key}={getattr(value, 'name', value)}" for key, value in attrs.items()]
     inputs: list[Input] = []
     for arg, argument in zip(signature.input_arg, arguments, strict=True):
         items = argument if arg.number_attr or arg.type_list_attr else [argument]
-        tensors = [_convert(item, arg.type or attrs.get(arg.type_attr)) for item in items]
-        inputs += [Input(tensor, None) for tensor in tensors]
-        dtypes = [tf.as_dtype(tensor.dtype) for tensor in tensors]
+        tensors = [_as_input(item, arg.type or attrs.get(arg.type_attr)) for item in items]
+        inputs += tensors
+        dtypes = [tf.as_dtype(tensor.value.dtype) for tensor in tensors]
         if arg.number_attr:
             attrs.setdefault(arg.number_attr, len(tensors))
         if arg.type_list_attr:
@@ -128,9 +128,12 @@ def op(op_name: str, /, *arguments: Any, **attrs: Any) -> Case:
     return Case(f"{op_name}({', '.join(described + shown)[:160]})", inputs, build)
 
 
-def _convert(value: Any, dtype: Any) -> Array:
+def _as_input(value: Any, dtype: Any) -> Input:
     """An array keeps its dtype. Python's values take the one that the op wants."""
-    return array(value, None if isinstance(value, np.ndarray | np.generic) else dtype or None)
+    if isinstance(value, Input):
+        return value
+    keeps_dtype = isinstance(value, np.ndarray | np.generic)
+    return Input(array(value, None if keeps_dtype else dtype or None), None)
 
 
 def _attr_value(key: str, kind: str, value: Any) -> Any:

@@ -25,7 +25,7 @@ def record(name: str, case: Case, verbose: bool) -> bytes:
     encoded_runs: list[bytes] = []
     if declared is not None:
         encoded_runs, errors = _run_twice(declared, case, runs)
-    if errors and (not case.should_fail or "No OpKernel" in errors[0]):
+    if errors and not case.should_fail:
         raise Mistake(errors[0])
     if case.should_fail and not errors:
         raise Mistake("it was meant to fail, but ran")
@@ -147,7 +147,10 @@ def _run_twice(graph: Any, case: Case, runs: list[Run]) -> tuple[list[bytes], li
         return message(0, [tensor_proto(x, y.dtype, not case.ignores_values) for x, y in pairs])
 
     with tf.compat.v1.Session(graph=graph, config=config) as session:
-        session._extend_graph()
+        try:
+            session._extend_graph()
+        except tf.errors.OpError as error:
+            raise Mistake(_summary(error)) from error
         passes = [[outcome(session, run) for run in runs] for _ in range(2)]
 
     encoded = []

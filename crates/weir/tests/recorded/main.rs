@@ -1,0 +1,77 @@
+//! Replays the cases that `tools/record_cases.py` recorded from real TensorFlow.
+//!
+//! `WEIR_CASES=array,math/Add` selects the cases whose `family/name` begins with either.
+
+mod compare;
+mod fixture;
+mod replay;
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::Command;
+
+use weir_kernels::Isa;
+
+#[test]
+fn cases_agree_with_tensorflow() {
+    let selection = std::env::var("WEIR_CASES").unwrap_or_default();
+    let cases = fixture::load(&selection);
+    assert!(!cases.is_empty(), "no case is named '{selection}'");
+    let failure = |case: &fixture::Case| {
+        let outcome = catch_unwind(AssertUnwindSafe(|| replay::replay(case)));
+        let cause = outcome.unwrap_or_else(|_| Err("it panicked".into())).err()?;
+        Some(format!("{}\n    {cause}\n", case.name))
+    };
+    let failures: Vec<String> = cases.iter().filter_map(failure).collect();
+    let (count, isa) = (failures.len(), Isa::current().name());
+    assert!(count == 0, "\n{}{count} of {} cases fail on {isa}", failures.concat(), cases.len());
+}
+
+/// A process chooses its instruction set once, so each needs its own.
+#[test]
+fn older_instruction_sets_agree_with_tensorflow() {
+    let older = [Isa::Portable, Isa::Avx2].into_iter().filter(|&isa| isa < Isa::current());
+    for isa in older {
+        let child = Command::new(std::env::current_exe().unwrap())
+            .args(["--exact", "cases_agree_with_tensorflow"])
+            .env("WEIR_MAX_ISA", isa.name())
+            .output()
+            .unwrap();
+        let report = String::from_utf8_lossy(&child.stdout);
+        assert!(child.status.success() && report.contains(" 1 passed"), "{report}");
+    }
+}
+
+/// Right answers alone would not show that a pattern has stopped matching.
+#[test]
+fn patterns_are_fused_and_near_misses_are_not() {
+    let mut wrong = Vec::new();
+    for case in fixture::load("fusions/") {
+        let Some((claim, _)) = case.name["fusions/".len()..].split_once(':') else { continue };
+        let fusion = claim.trim_start_matches("not ");
+        if replay::fusions(&case).unwrap().contains(fusion) != (fusion == claim) {
+            wrong.push(case.name);
+        }
+    }
+    assert_eq!(wrong, [""; 0]);
+}
+
+#[test]
+fn every_op_has_a_case_that_runs() {
+    let cases = fixture::load("");
+    let covered: BTreeSet<String> =
+        cases.iter().filter(|case| case.has_success()).flat_map(fixture::Case::ops).collect();
+    let missing: BTreeSet<&str> = op_names().filter(|&name| !covered.contains(name)).collect();
+    assert!(missing.is_empty(), "no case in tools/cases runs {missing:?}");
+}
+
+#[test]
+fn no_op_is_registered_twice() {
+    let mut seen = BTreeSet::new();
+    let repeated: Vec<&str> = op_names().filter(|&name| !seen.insert(name)).collect();
+    assert!(repeated.is_empty(), "{repeated:?} are registered twice");
+}
+
+fn op_names() -> impl Iterator<Item = &'static str> {
+    weir::ops().map(|op| op.name).chain(weir::built_in_ops())
+}
