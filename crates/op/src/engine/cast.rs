@@ -7,7 +7,8 @@ use crate::engine::for_chunks;
 use crate::{Context, Kernel, Outputs};
 
 /// Makes the kernel of the arm that lists the [`compute_type`] of the node's first input, with
-/// `T` standing for that type. The kernel is [`widened`].
+/// `T` standing for that type. The kernel is [`widened`]. `input 1,` before the arms
+/// chooses by another input.
 ///
 /// ```
 /// # use weir_op::{KernelFn, engine::broadcast::unary, typed};
@@ -17,8 +18,8 @@ use crate::{Context, Kernel, Outputs};
 /// ```
 #[macro_export]
 macro_rules! typed {
-    ($node:expr, $([$($type:ty),+] => $kernel:expr),+ $(,)?) => {
-        match $crate::engine::cast::compute_type($node.inputs()[0].dtype) {
+    ($node:expr, input $index:literal, $([$($type:ty),+] => $kernel:expr),+ $(,)?) => {
+        match $crate::engine::cast::compute_type($node.inputs()[$index].dtype) {
             $($(<$type as weir_core::Element>::DTYPE => {
                 #[allow(dead_code)]
                 type T = $type;
@@ -26,6 +27,9 @@ macro_rules! typed {
             })+)+
             other => Err(weir_core::error!(Unimplemented, "type {other} is not supported")),
         }
+    };
+    ($node:expr, $($arms:tt)+) => {
+        $crate::typed!($node, input 0, $($arms)+)
     };
 }
 

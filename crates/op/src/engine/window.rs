@@ -34,23 +34,22 @@ pub struct ImageAxes<T, const N: usize> {
 }
 
 impl<const N: usize> Geometry<N> {
-    /// Reads whichever of `strides`, `dilations`, `padding`, `explicit_paddings` and `data_format`
-    /// the node has. Steps that it lacks are 1.
+    /// Reads a convolution's `strides` and `dilations`, and all that [`Self::unstrided`] reads.
     pub fn from_node(node: &Node) -> Result<Self> {
+        let geometry = Self::unstrided(node)?;
+        let steps = |name| geometry.steps(name, &node.attr::<Vec<i64>>(name)?);
+        Ok(Self { strides: steps("strides")?, dilations: steps("dilations")?, ..geometry })
+    }
+
+    /// Reads `data_format`, `padding` and any `explicit_paddings`. Every step is 1.
+    pub fn unstrided(node: &Node) -> Result<Self> {
         let format = node.attr::<&str>("data_format")?;
         if format == "NCHW_VECT_C" {
             bail!(Unimplemented, "data format {format} is not supported");
         }
         let (strides, dilations, channels_first) = ([1; N], [1; N], format.starts_with("NC"));
         let mut geometry = Self { strides, dilations, padding: Padding::Same, channels_first };
-        let list = |name| node.attrs().find(name).map(|_| node.attr::<Vec<i64>>(name)).transpose();
-        if let Some(strides) = list("strides")? {
-            geometry.strides = geometry.steps("strides", &strides)?;
-        }
-        if let Some(dilations) = list("dilations")? {
-            geometry.dilations = geometry.steps("dilations", &dilations)?;
-        }
-        let explicit = list("explicit_paddings")?.unwrap_or_default();
+        let explicit: Vec<i64> = node.attr("explicit_paddings").unwrap_or_default();
         geometry.padding = match node.attr("padding")? {
             "EXPLICIT" => Padding::Explicit(geometry.margins(&explicit)?),
             _ if !explicit.is_empty() => {

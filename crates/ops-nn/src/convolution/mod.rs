@@ -1,0 +1,211 @@
+//! Ordinary, grouped and depthwise convolutions over `N` spatial axes, and their gradients.
+
+mod depthwise;
+mod patches;
+
+use weir_core::{Dim, Dims, PartialShape, Result, Tensor, ensure, merge_dims};
+use weir_graph::{Fact, Node};
+use weir_kernels::Epilogue;
+use weir_op::engine::convolution::{Filter, groups};
+use weir_op::engine::number::Number;
+use weir_op::engine::window::{Geometry, ImageAxes, Placement};
+use weir_op::{Context, Inputs, Kernel, Op, typed};
+
+use crate::format::Format;
+
+pub const OPS: &[Op] = &[
+    Op::new("Conv2D", shape::<2>, kernel::<2>),
+    Op::new("Conv2DBackpropInput", input_slope_shape::<2>, input_slope_kernel::<2>),
+    Op::new("Conv2DBackpropFilter", filter_slope_shape::<2>, filter_slope_kernel::<2>),
+    Op::new("DepthwiseConv2dNative", shape::<2>, kernel::<2>),
+    Op::new("DepthwiseConv2dNativeBackpropInput", input_slope_shape::<2>, input_slope_kernel::<2>),
+    Op::new(
+        "DepthwiseConv2dNativeBackpropFilter",
+        filter_slope_shape::<2>,
+        filter_slope_kernel::<2>,
+    ),
+    Op::new("Conv3D", shape::<3>, kernel::<3>),
+    Op::new("Conv3DBackpropInputV2", input_slope_shape::<3>, input_slope_kernel::<3>),
+    Op::new("Conv3DBackpropFilterV2", filter_slope_shape::<3>, filter_slope_kernel::<3>),
+];
+
+/// What a node's attributes say.
+#[derive(Clone, Copy)]
+struct Convolution<const N: usize> {
+    geometry: Geometry<N>,
+    format: Format,
+    is_depthwise: bool,
+}
+
+/// The checked sizes of one convolution. Its filter is `[taps, depth, outputs]`.
+struct Sizes {
+    placement: Placement,
+    groups: usize,
+    /// The input channels of one group.
+    depth: usize,
+    /// The output channels of all groups.
+    outputs: usize,
+}
+
+/// Adds to zeros the result of two of a convolution's three tensors: the input, the filter and
+/// the output, in that order, or their slopes. None of them is empty.
+type Pass<T> = fn(&Context, &Sizes, [&[T]; 2], &mut [T]) -> Result<()>;
+
+impl Sizes {
+    /// `passes` are for depthwise filters and for all others.
+    fn compute<T: Number>(
+        &self,
+        context: &Context,
+        passes: [Pass<T>; 2],
+        [a, b]: [&Tensor; 2],
+        dims: &[usize],
+    ) -> Result<Tensor> {
+        let mut result = context.zeros(T::DTYPE, dims)?;
+        if !(a.is_empty() || b.is_empty() || result.is_empty()) {
+            let pass = if self.depth == 1 && self.groups > 1 { passes[0] } else { passes[1] };
+            pass(context, self, [a.elements()?, b.elements()?], result.elements_mut()?)?;
+        }
+        Ok(result)
+    }
+
+    fn check_output(&self, slope: &Tensor) -> Result<()> {
+        let (given, wanted) = (slope.dims(), self.placement.output_dims(self.outputs));
+        ensure!(
+            *given == *wanted,
+            "out_backprop has shape {given:?}, but the output has {wanted:?}"
+        );
+        Ok(())
+    }
+}
+
+impl<const N: usize> Convolution<N> {
+    fn new(node: &Node) -> Result<Self> {
+        let is_depthwise = node.op().starts_with("Depthwise");
+        Ok(Self { geometry: Geometry::from_node(node)?, format: Format::of(node), is_depthwise })
+    }
+
+    /// The window's size, and the filter's last two dimensions.
+    fn split<T: Copy>(filter: &[T]) -> Result<([T; N], T, T)> {
+        ensure!(filter.len() == N + 2, "the filter must have rank {}, not {}", N + 2, filter.len());
+        Ok((std::array::from_fn(|axis| filter[axis]), filter[N], filter[N + 1]))
+    }
+
+    /// `images` has its channels last.
+    fn sizes(&self, images: &[usize], filter: &[usize]) -> Result<Sizes> {
+        let (size, depth, outputs) = Self::split(filter)?;
+        let placement = self.geometry.place(images, size)?;
+        let channels = placement.channels;
+        if !self.is_depthwise {
+            return Ok(Sizes {
+                placement,
+                groups: groups(channels, depth, outputs)?,
+                depth,
+                outputs,
+            });
+        }
+        ensure!(channels == depth, "the input's depth is {channels}, but the filter's is {depth}");
+        Ok(Sizes { placement, groups: channels, depth: 1, outputs: depth * outputs })
+    }
+
+    fn forward<T: Number>(&self, context: &Context, inputs: &mut Inputs) -> Result<Tensor> {
+        let (images, filter) = (self.format.enter(context, inputs.take(0))?, &inputs[1]);
+        let sizes = self.sizes(images.dims(), filter.dims())?;
+        ensure!(self.is_depthwise || !filter.is_empty(), "the filter must have elements");
+        let dims = sizes.placement.output_dims(sizes.outputs);
+        let planar = (&self.geometry as &dyn std::any::Any).downcast_ref::<Geometry>();
+        let output = match planar.filter(|_| T::DTYPE == weir_core::DType::F32) {
+            Some(&geometry) if !(images.is_empty() || filter.is_empty()) => {
+                let (channels, expected) = (sizes.placement.channels, [dims[0], dims[1], dims[2]]);
+                let filter = match self.is_depthwise {
+                    true => Filter::depthwise(filter, geometry)?,
+                    false => Filter::new(filter, geometry, channels, Some(expected))?,
+                };
+                filter.convolve(context, &images, &Epilogue::default())?
+            }
+            _ => sizes.compute::<T>(
+                context,
+                [depthwise::forward, patches::forward],
+                [&images, filter],
+                &dims,
+            )?,
+        };
+        context.recycle(images);
+        self.format.leave(context, output)
+    }
+
+    fn input_slope<T: Number>(&self, context: &Context, inputs: &mut Inputs) -> Result<Tensor> {
+        let (slope, filter) = (self.format.enter(context, inputs.take(2))?, &inputs[1]);
+        let dims: Dims = match (&*inputs[0].to_dims()?, slope.dims().first()) {
+            (&[height, width], Some(&batch)) if N == 2 => {
+                [batch, height, width, Self::split(filter.dims())?.1].into()
+            }
+            (dims, _) => self.format.inner_dims(dims)?,
+        };
+        let sizes = self.sizes(&dims, filter.dims())?;
+        sizes.check_output(&slope)?;
+        let passes = [depthwise::input_slope, patches::input_slope];
+        self.format.leave(context, sizes.compute::<T>(context, passes, [filter, &slope], &dims)?)
+    }
+
+    fn filter_slope<T: Number>(&self, context: &Context, inputs: &mut Inputs) -> Result<Tensor> {
+        let images = self.format.enter(context, inputs[0].clone())?;
+        let (slope, dims) = (self.format.enter(context, inputs[2].clone())?, inputs[1].to_dims()?);
+        let sizes = self.sizes(images.dims(), &dims)?;
+        sizes.check_output(&slope)?;
+        let passes = [depthwise::filter_slope, patches::filter_slope];
+        sizes.compute::<T>(context, passes, [&images, &slope], &dims)
+    }
+
+    fn known_filter(filter: &PartialShape) -> Result<([Dim; N], Dim, Dim)> {
+        filter.dims().map_or(Ok(([None; N], None, None)), Self::split)
+    }
+}
+
+fn shape<const N: usize>(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    let Convolution { geometry, is_depthwise, .. } = Convolution::<N>::new(node)?;
+    let (size, depth, mut outputs) = Convolution::<N>::known_filter(&inputs[1].shape)?;
+    let channels = geometry.known_axes(&inputs[0].shape)?.channels;
+    if is_depthwise {
+        outputs = merge_dims(channels, depth)?.zip(outputs).and_then(|(a, b)| a.checked_mul(b));
+    } else if let Some((channels, depth)) = channels.zip(depth) {
+        groups(channels, depth, outputs.unwrap_or(0))?;
+    }
+    Ok(vec![geometry.output_shape(&inputs[0].shape, size, outputs)?.into()])
+}
+
+fn input_slope_shape<const N: usize>(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    let geometry = Convolution::<N>::new(node)?.geometry;
+    let (_, depth, _) = Convolution::<N>::known_filter(&inputs[1].shape)?;
+    let (batch, given) = (geometry.known_axes(&inputs[2].shape)?.batch, inputs[0].as_shape()?);
+    let axes = match given.dims().map(<[Dim; N]>::try_from) {
+        Some(Ok(spatial)) if N == 2 => ImageAxes { batch, spatial, channels: depth },
+        _ => geometry.known_axes(&given)?,
+    };
+    let axes = ImageAxes { batch: axes.batch.or(batch), ..axes };
+    Ok(vec![PartialShape::new(geometry.arrange(axes)).into()])
+}
+
+fn filter_slope_shape<const N: usize>(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    Ok(vec![inputs[1].as_shape()?.merge(&PartialShape::of_rank(N + 2))?.into()])
+}
+
+fn kernel<const N: usize>(node: &Node) -> Result<Kernel> {
+    let convolution = Convolution::<N>::new(node)?;
+    typed!(node, [f32, f64, i32] => {
+        Kernel::new(move |context, inputs| convolution.forward::<T>(context, inputs))
+    })
+}
+
+fn input_slope_kernel<const N: usize>(node: &Node) -> Result<Kernel> {
+    let convolution = Convolution::<N>::new(node)?;
+    typed!(node, input 1, [f32, f64, i32] => {
+        Kernel::new(move |context, inputs| convolution.input_slope::<T>(context, inputs))
+    })
+}
+
+fn filter_slope_kernel<const N: usize>(node: &Node) -> Result<Kernel> {
+    let convolution = Convolution::<N>::new(node)?;
+    typed!(node, [f32, f64] => {
+        Kernel::new(move |context, inputs| convolution.filter_slope::<T>(context, inputs))
+    })
+}

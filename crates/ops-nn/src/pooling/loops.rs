@@ -1,0 +1,131 @@
+//! The arithmetic of pooling, on images whose channels come last. Padding is left out of windows.
+
+use weir_core::{DType, Result, Tensor};
+use weir_kernels::Pool;
+use weir_kernels::pooling::{average_pool, max_pool};
+use weir_op::engine::number::{Number, Real};
+use weir_op::engine::window::Placement;
+
+pub fn max<T: Real>(
+    pool: &Pool,
+    placement: &Placement,
+    images: &Tensor,
+    output: &mut Tensor,
+) -> Result<()> {
+    if T::DTYPE == DType::F32 && placement.rank == 2 {
+        let (images, window, padding) = placement.planar(images.elements()?);
+        max_pool(pool, images, &window, padding, output.elements_mut()?);
+        return Ok(());
+    }
+    fold(pool, placement, images, output, (T::LEAST, T::larger), |largest, _| largest)
+}
+
+pub fn average<T: Number>(
+    pool: &Pool,
+    placement: &Placement,
+    images: &Tensor,
+    output: &mut Tensor,
+) -> Result<()> {
+    if T::DTYPE == DType::F32 && placement.rank == 2 {
+        let (images, window, padding) = placement.planar(images.elements()?);
+        average_pool(pool, images, &window, padding, output.elements_mut()?);
+        return Ok(());
+    }
+    fold(pool, placement, images, output, (T::ZERO, T::plus), T::over)
+}
+
+/// `finish` gets the total of a window and the number of its pixels.
+fn fold<T: Number>(
+    pool: &Pool,
+    placement: &Placement,
+    images: &Tensor,
+    output: &mut Tensor,
+    (identity, combine): (T, impl Fn(T, T) -> T + Sync),
+    finish: impl Fn(T, T) -> T + Sync,
+) -> Result<()> {
+    let (values, channels) = (images.elements::<T>()?, placement.channels);
+    let cost = placement.taps().saturating_mul(channels);
+    pool.for_rows(output.elements_mut::<T>()?, channels, cost, |first, out| {
+        for (pixel, totals) in (first..).zip(out.chunks_mut(channels)) {
+            let mut count = T::ZERO;
+            totals.fill(identity);
+            placement.for_taps(pixel, |_, source| {
+                let pairs = totals.iter_mut().zip(&values[source * channels..]);
+                pairs.for_each(|(total, &x)| *total = combine(*total, x));
+                count = count.plus(T::ONE);
+            });
+            totals.iter_mut().for_each(|total| *total = finish(*total, count));
+        }
+    });
+    Ok(())
+}
+
+/// Each slope goes to the first of its window's largest values.
+pub fn max_slope<T: Real>(
+    pool: &Pool,
+    placement: &Placement,
+    images: &[T],
+    slope: &Tensor,
+    result: &mut Tensor,
+) -> Result<()> {
+    /// Channels that share one walk over a window.
+    const RUN: usize = 64;
+    for_windows::<T>(pool, placement, slope, result, &|pixel, slopes, start, out| {
+        for (run, slopes) in slopes.chunks(RUN).enumerate() {
+            let mut winners = [(usize::MAX, T::LEAST); RUN];
+            placement.for_taps(pixel, |_, source| {
+                let first = source * placement.channels + run * RUN;
+                let candidates = (first..).zip(&images[first..][..slopes.len()]);
+                for (winner, (index, &x)) in winners.iter_mut().zip(candidates) {
+                    if winner.0 == usize::MAX || winner.1 < x {
+                        *winner = (index, x);
+                    }
+                }
+            });
+            for (&(index, _), &slope) in winners.iter().zip(slopes) {
+                if let Some(sum) = out.get_mut(index - start) {
+                    *sum = sum.plus(slope);
+                }
+            }
+        }
+    })
+}
+
+pub fn average_slope<T: Number>(
+    pool: &Pool,
+    placement: &Placement,
+    slope: &Tensor,
+    result: &mut Tensor,
+) -> Result<()> {
+    for_windows::<T>(pool, placement, slope, result, &|pixel, slopes, start, out| {
+        let mut count = 0;
+        placement.for_taps(pixel, |_, _| count += 1);
+        let share = T::ONE.over(T::from_count(count));
+        placement.for_taps(pixel, |_, source| {
+            let sums = out[source * placement.channels - start..].iter_mut();
+            sums.zip(slopes).for_each(|(sum, slope)| *sum = sum.plus(slope.times(share)));
+        });
+    })
+}
+
+/// Gets an output pixel, its slopes, and where a part of the result that holds its image starts.
+type Spread<'a, T> = dyn Fn(usize, &[T], usize, &mut [T]) + Sync + 'a;
+
+/// Windows overlap, so a thread takes whole images.
+fn for_windows<T: Number>(
+    pool: &Pool,
+    placement: &Placement,
+    slope: &Tensor,
+    result: &mut Tensor,
+    spread: &Spread<T>,
+) -> Result<()> {
+    let (slopes, channels) = (slope.elements::<T>()?, placement.channels);
+    let (pixels, image_len) = (placement.output_pixels(), placement.input_pixels() * channels);
+    let cost = placement.taps().saturating_mul(pixels * channels);
+    pool.for_rows(result.elements_mut()?, image_len, cost, |first, out| {
+        for pixel in first * pixels..(first + out.len() / image_len) * pixels {
+            spread(pixel, &slopes[pixel * channels..][..channels], first * image_len, out);
+        }
+    });
+    Ok(())
+}

@@ -1,0 +1,196 @@
+//! The largest or the mean value of each window over `N` spatial axes, and their gradients.
+
+mod loops;
+
+use weir_core::{Dims, PartialShape, Result, Tensor, bail, ensure};
+use weir_graph::{Fact, Node};
+use weir_op::engine::window::{Geometry, Padding, Placement};
+use weir_op::{Context, Inputs, Kernel, Op, typed};
+
+use crate::format::Format;
+
+pub const OPS: &[Op] = &[
+    Op::new("MaxPool", shape::<2>, max::<2>),
+    Op::new("MaxPoolV2", shape::<2>, max::<2>),
+    Op::new("MaxPool3D", shape::<3>, max::<3>),
+    Op::new("AvgPool", shape::<2>, average::<2>),
+    Op::new("AvgPool3D", shape::<3>, average::<3>),
+    Op::new("MaxPoolGrad", max_slope_shape, max_slope),
+    Op::new("MaxPoolGradV2", max_slope_shape, max_slope),
+    Op::new("AvgPoolGrad", average_slope_shape::<2>, average_slope::<2>),
+    Op::new("AvgPool3DGrad", average_slope_shape::<3>, average_slope::<3>),
+];
+
+#[derive(Clone, Copy)]
+struct Window<const N: usize> {
+    geometry: Geometry<N>,
+    size: [usize; N],
+    /// How many neighbouring channels are pooled. If several, pixels are not.
+    depth: usize,
+}
+
+impl<const N: usize> Window<N> {
+    fn new(mut geometry: Geometry<N>, sizes: &[i64], strides: &[i64]) -> Result<Self> {
+        let (across, steps) = (geometry.axes("ksize", sizes)?, geometry.axes("strides", strides)?);
+        if across.channels > 1 {
+            if across != steps || across.batch != 1 || across.spatial != [1; N] {
+                bail!(
+                    Unimplemented,
+                    "a window over channels must equal its strides, and span one pixel"
+                );
+            }
+            geometry.padding = Padding::Same;
+            return Ok(Self { geometry, size: [1; N], depth: across.channels as usize });
+        }
+        geometry.strides = geometry.steps("strides", strides)?;
+        let size = geometry.steps("ksize", sizes)?;
+        if let Padding::Explicit(margins) = geometry.padding {
+            let overlaps = margins.iter().zip(size).all(|(&[a, b], size)| a.max(b) < size);
+            ensure!(overlaps, "the padding {margins:?} must be smaller than the window {size:?}");
+        }
+        Ok(Self { geometry, size, depth: 1 })
+    }
+
+    /// Where the window lies on `images`, whose channels come last, and the shape of the result.
+    fn place(&self, images: &[usize]) -> Result<(Placement, Dims)> {
+        let placement = self.geometry.place(images, self.size)?;
+        let Self { depth, geometry, .. } = *self;
+        let dims = placement.output_dims(placement.channels / depth);
+        if depth == 1 {
+            return Ok((placement, dims));
+        }
+        if !placement.channels.is_multiple_of(depth) {
+            bail!(
+                Unimplemented,
+                "a window of {depth} does not divide {} channels",
+                placement.channels
+            );
+        }
+        // Each run of channels is an image of its own.
+        let (mut runs, mut size) = (Dims::from_elem(1, N + 2), [1; N]);
+        (runs[0], runs[N], size[N - 1]) = (dims.iter().product(), depth, depth);
+        Ok((
+            Geometry { padding: Padding::Explicit([[0; 2]; N]), ..geometry }.place(&runs, size)?,
+            dims,
+        ))
+    }
+}
+
+/// What a node's attributes say.
+#[derive(Clone, Copy)]
+struct Pooling<const N: usize> {
+    geometry: Geometry<N>,
+    format: Format,
+    /// Absent if the last two inputs give the window's sizes and strides.
+    window: Option<Window<N>>,
+}
+
+impl<const N: usize> Pooling<N> {
+    fn new(node: &Node) -> Result<Self> {
+        let (geometry, mut window) = (Geometry::unstrided(node)?, None);
+        if let Ok(sizes) = node.attr::<Vec<i64>>("ksize") {
+            window = Some(Window::new(geometry, &sizes, &node.attr::<Vec<i64>>("strides")?)?);
+        }
+        Ok(Self { geometry, format: Format::of(node), window })
+    }
+
+    fn place(&self, inputs: &Inputs, images: &[usize]) -> Result<(Placement, Dims)> {
+        let list = |back: usize| inputs[inputs.len() - back].to_ints();
+        match self.window {
+            Some(window) => window.place(images),
+            None => Window::new(self.geometry, &list(2)?, &list(1)?)?.place(images),
+        }
+    }
+
+    fn forward(&self, context: &Context, inputs: &Inputs, fill: Forward) -> Result<Tensor> {
+        let images = self.format.enter(context, inputs[0].clone())?;
+        let (placement, dims) = self.place(inputs, images.dims())?;
+        let mut output = context.allocate(images.dtype(), &dims)?;
+        if !output.is_empty() {
+            fill(context.pool, &placement, &images, &mut output)?;
+        }
+        self.format.leave(context, output)
+    }
+
+    /// `spread` adds the output's slope to zeros of shape `images`, whose channels come last.
+    fn backward(
+        &self,
+        context: &Context,
+        inputs: &Inputs,
+        (images, slope): (&[usize], &Tensor),
+        spread: &dyn Fn(&Placement, &Tensor, &mut Tensor) -> Result<()>,
+    ) -> Result<Tensor> {
+        let (slope, (placement, dims)) =
+            (self.format.enter(context, slope.clone())?, self.place(inputs, images)?);
+        ensure!(
+            *slope.dims() == *dims,
+            "grad has shape {:?}, but the output has {dims:?}",
+            slope.dims()
+        );
+        let mut result = context.zeros(slope.dtype(), images)?;
+        if !slope.is_empty() {
+            spread(&placement, &slope, &mut result)?;
+        }
+        self.format.leave(context, result)
+    }
+}
+
+type Forward = fn(&weir_kernels::Pool, &Placement, &Tensor, &mut Tensor) -> Result<()>;
+
+fn shape<const N: usize>(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    let Pooling { geometry, window, .. } = Pooling::<N>::new(node)?;
+    let channels = geometry.known_axes(&inputs[0].shape)?.channels;
+    let window = match window {
+        Some(window) => window,
+        None => match (inputs[1].ints(), inputs[2].ints()) {
+            (Some(sizes), Some(strides)) => Window::new(geometry, &sizes, &strides)?,
+            _ => return Ok(vec![PartialShape::of_rank(N + 2).into()]),
+        },
+    };
+    let channels = channels.map(|channels| channels / window.depth);
+    Ok(vec![
+        window.geometry.output_shape(&inputs[0].shape, window.size.map(Some), channels)?.into(),
+    ])
+}
+
+fn max_slope_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    Ok(vec![PartialShape::new(inputs[0].shape.with_rank::<4>()?).into()])
+}
+
+fn average_slope_shape<const N: usize>(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    Ok(vec![inputs[0].as_shape()?.merge(&PartialShape::of_rank(N + 2))?.into()])
+}
+
+fn forward<const N: usize>(node: &Node, fill: Forward) -> Result<Kernel> {
+    let pooling = Pooling::<N>::new(node)?;
+    Ok(Kernel::new(move |context, inputs| pooling.forward(context, inputs, fill)))
+}
+
+fn max<const N: usize>(node: &Node) -> Result<Kernel> {
+    typed!(node, [f32, f64, i32, i64] => forward::<N>(node, loops::max::<T>)?)
+}
+
+fn average<const N: usize>(node: &Node) -> Result<Kernel> {
+    typed!(node, [f32, f64] => forward::<N>(node, loops::average::<T>)?)
+}
+
+fn max_slope(node: &Node) -> Result<Kernel> {
+    let pooling = Pooling::<2>::new(node)?;
+    typed!(node, [f32, f64, i32, i64, u64] => Kernel::new(move |context, inputs| {
+        ensure!(inputs[1].dims() == inputs[2].dims(), "orig_output and grad must have one shape");
+        let images = pooling.format.enter(context, inputs[0].clone())?;
+        pooling.backward(context, inputs, (images.dims(), &inputs[2]), &|placement, slope, out| {
+            loops::max_slope::<T>(context.pool, placement, images.elements()?, slope, out)
+        })
+    }))
+}
+
+fn average_slope<const N: usize>(node: &Node) -> Result<Kernel> {
+    let pooling = Pooling::<N>::new(node)?;
+    typed!(node, input 1, [f32, f64] => Kernel::new(move |context, inputs| {
+        let images = pooling.format.inner_dims(&inputs[0].to_dims()?)?;
+        pooling.backward(context, inputs, (&images, &inputs[1]), &|placement, slope, out| {
+            loops::average_slope::<T>(context.pool, placement, slope, out)
+        })
+    }))
+}
