@@ -29,13 +29,14 @@ pub fn place(
     }
     let (dtype, mut placing) = (target.dtype(), Placing { target, slices, positions, updates });
     match (combine, dtype) {
-        (Assign, _) => with_cell!(dtype, T => placing.run::<T>(|_, new| new.clone())),
-        (Add | Max, DType::Bool) => placing.run::<Bool>(|a, b| (a.get() || b.get()).into()),
-        (Subtract, DType::Bool) => placing.run::<Bool>(|a, b| (a != b).into()),
-        (Min, DType::Bool) => placing.run::<Bool>(|a, b| (a.get() && b.get()).into()),
+        (Assign, _) => with_cell!(dtype, T => placing.run::<T>(|_, new| T::clone(new))),
+        (Add, DType::Bool) => placing.run::<Bool>(|a, b| (a.get() || b.get()).into()),
         (Min | Max, _) => with_element!(dtype, T in [
             f32, f64, f16, bf16, i8, i16, i32, i64, u8, u16, u32, u64
-        ] => placing.run::<T>(|a, b| if (if combine == Min { b < a } else { a < b }) { *b } else { *a })),
+        ] => placing.run::<T>(|a, b| {
+            let wins = if combine == Min { b < a } else { a < b };
+            if wins { *b } else { *a }
+        })),
         (
             _,
             DType::F32

@@ -92,9 +92,6 @@ fn concat(node: &Node) -> Result<Kernel> {
         let parts: SmallVec<[&Tensor; 8]> = values.clone().map(|index| &inputs[index]).collect();
         let (first, axis) = (parts[0].dims(), &inputs[axis]);
         ensure!(axis.rank() <= 1, "the axis must be a scalar, but has shape {:?}", axis.dims());
-        if first.is_empty() && axis.to_int()? == 0 {
-            return stack(context, &parts, 0);
-        }
         let axis = axis_index(axis.to_int()?, first.len())?;
         let mut total = 0;
         for dims in parts.iter().map(|part| part.dims()) {
@@ -122,19 +119,15 @@ fn pack_shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
 fn pack(node: &Node) -> Result<Kernel> {
     let axis: i64 = node.attr("axis")?;
     Ok(Kernel::new(move |context, inputs| {
-        stack(context, &inputs.iter().collect::<SmallVec<[&Tensor; 8]>>(), axis)
+        let mut dims = Dims::from_slice(inputs[0].dims());
+        for other in inputs.iter().map(Tensor::dims) {
+            ensure!(other == &dims[..], "shapes {dims:?} and {other:?} must be equal");
+        }
+        let axis = axis_index(axis, dims.len() + 1)?;
+        dims.insert(axis, inputs.len());
+        if inputs.len() == 1 {
+            return inputs.take(0).reshaped(&dims);
+        }
+        join(context, &inputs.iter().collect::<SmallVec<[&Tensor; 8]>>(), axis, &dims)
     }))
-}
-
-fn stack(context: &Context, parts: &[&Tensor], axis: i64) -> Result<Tensor> {
-    let mut dims = Dims::from_slice(parts[0].dims());
-    for other in parts.iter().map(|part| part.dims()) {
-        ensure!(other == &dims[..], "shapes {dims:?} and {other:?} must be equal");
-    }
-    let axis = axis_index(axis, dims.len() + 1)?;
-    dims.insert(axis, parts.len());
-    match parts {
-        [only] => only.view(0, &dims),
-        _ => join(context, parts, axis, &dims),
-    }
 }

@@ -2,8 +2,8 @@
 
 use num_traits::One;
 use weir_core::{
-    Bool, Complex32, Complex64, DType, Dims, Result, Tensor, bail, bf16, ensure, f16, merge_dims,
-    with_element,
+    Bool, Complex32, Complex64, DType, Dims, PartialShape, Result, Tensor, bail, bf16, ensure, f16,
+    merge_dims, with_element,
 };
 use weir_graph::{Fact, Node};
 use weir_op::engine::strided::{Layout, broadcast_to, read};
@@ -22,10 +22,15 @@ pub const OPS: &[Op] = &[
     Op::new("BroadcastTo", broadcast_shape, broadcast),
 ];
 
+/// Like [`spelled`], where -1 cannot stand for an unknown size.
+fn spelled_in_full(vector: &Fact) -> Result<PartialShape> {
+    vector.value().map(ints::dims).transpose()?;
+    spelled(vector)
+}
+
 fn fill_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     inputs[1].shape.with_rank::<0>()?;
-    inputs[0].value().map(Tensor::to_dims).transpose()?;
-    only(spelled(inputs[0])?)
+    only(spelled_in_full(inputs[0])?)
 }
 
 fn fill(context: &Context, inputs: &mut Inputs) -> Result<Tensor> {
@@ -56,10 +61,7 @@ fn ones_like(node: &Node) -> Result<Kernel> {
 /// Always gives zeros: stale memory would show one run's data to another.
 fn empty(node: &Node) -> Result<Kernel> {
     let dtype: DType = node.attr("dtype")?;
-    Ok(Kernel::new(move |context, inputs| {
-        inputs[0].with_rank::<1>()?;
-        context.zeros(dtype, &inputs[0].to_dims()?)
-    }))
+    Ok(Kernel::new(move |context, inputs| context.zeros(dtype, &ints::dims(&inputs[0])?)))
 }
 
 fn tile_shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
@@ -87,7 +89,7 @@ fn tile(_: &Node) -> Result<Kernel> {
 
 fn broadcast_shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     let from = &inputs[0].shape;
-    let shape = edited(&spelled(inputs[1])?, |dims| {
+    let shape = edited(&spelled_in_full(inputs[1])?, |dims| {
         check_rank(from, ..=dims.len())?;
         for (dim, &given) in dims.iter_mut().rev().zip(from.dims().unwrap_or(&[]).iter().rev()) {
             *dim = merge_dims(*dim, given.filter(|&size| size > 1))?;
@@ -98,8 +100,5 @@ fn broadcast_shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
 }
 
 fn broadcast(_: &Node) -> Result<Kernel> {
-    Ok(Kernel::new(|context, inputs| {
-        inputs[1].with_rank::<1>()?;
-        broadcast_to(context, &inputs[0], &inputs[1].to_dims()?)
-    }))
+    Ok(Kernel::new(|context, inputs| broadcast_to(context, &inputs[0], &ints::dims(&inputs[1])?)))
 }

@@ -1,8 +1,10 @@
 //! Reads and writes the small integer tensors that hold shapes, axes and bounds.
 
 use smallvec::SmallVec;
-use weir_core::{DType, Result, Tensor, ensure, error, with_element};
+use weir_core::{DType, Dims, Result, Tensor, ensure, error, with_element};
 use weir_op::Context;
+
+use crate::facts::size;
 
 pub type Ints = SmallVec<[i64; 8]>;
 
@@ -16,6 +18,11 @@ pub fn all(tensor: &Tensor) -> Result<Ints> {
 pub fn vector(tensor: &Tensor, name: &str) -> Result<Ints> {
     ensure!(tensor.rank() == 1, "{name} must be a vector, but has shape {:?}", tensor.dims());
     all(tensor)
+}
+
+/// The shape that a vector spells.
+pub fn dims(shape: &Tensor) -> Result<Dims> {
+    vector(shape, "a shape")?.into_iter().map(|dim| size(dim.into())).collect()
 }
 
 #[inline]

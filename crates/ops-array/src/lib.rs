@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod blocks;
 mod combine;
 mod concat;
 mod facts;
@@ -9,9 +10,15 @@ mod fill;
 mod gather;
 mod identity;
 mod ints;
+mod mask;
 mod measure;
 mod pad;
+mod partition;
+mod patches;
 mod reshape;
+mod reverse;
+mod scatter;
+mod search;
 mod slice;
 mod split;
 mod transpose;
@@ -20,13 +27,20 @@ use weir_op::Op;
 
 /// The rows of every module.
 pub const OPS: &[&[Op]] = &[
+    blocks::OPS,
     concat::OPS,
     fill::OPS,
     gather::OPS,
     identity::OPS,
+    mask::OPS,
     measure::OPS,
     pad::OPS,
+    partition::OPS,
+    patches::OPS,
     reshape::OPS,
+    reverse::OPS,
+    scatter::OPS,
+    search::OPS,
     slice::OPS,
     split::OPS,
     transpose::OPS,

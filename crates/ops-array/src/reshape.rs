@@ -2,13 +2,11 @@
 
 use std::cmp::Ordering;
 
-use weir_core::{
-    DType, Dim, Dims, PartialShape, Result, axis_index, element_count, ensure, error, merge_dims,
-};
+use weir_core::{DType, Dim, Dims, PartialShape, Result, axis_index, element_count, ensure};
 use weir_graph::{Fact, Node};
 use weir_op::{Kernel, Op};
 
-use crate::facts::{divided, edited, moved, only, same_rank, shape_of, sizes, spelled};
+use crate::facts::{edited, moved, only, same_rank, shape_of, sizes, spelled};
 use crate::ints;
 
 pub const OPS: &[Op] = &[
@@ -20,25 +18,29 @@ pub const OPS: &[Op] = &[
 
 fn reshape_shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     /// The product of the known sizes, and the positions of the others.
-    fn known_part(dims: &[Dim]) -> Result<(usize, Dims)> {
+    fn known_part(dims: &[Dim]) -> Option<(usize, Dims)> {
         let known: Dims = dims.iter().flatten().copied().collect();
         let unknown = (0..dims.len()).filter(|&axis| dims[axis].is_none());
-        Ok((element_count(&known)?, unknown.collect()))
+        Some((element_count(&known).ok()?, unknown.collect()))
     }
     let (from, to) = (&inputs[0].shape, spelled(inputs[1])?);
-    let misfit = |_| error!(InvalidArgument, "cannot reshape {from} to {to}");
+    let left_open = inputs[1].ints().iter().flatten().filter(|&&size| size == -1).count();
+    ensure!(left_open <= 1, "only one size of shape {to} may be -1");
     let shape = edited(&to, |dims| {
-        let Some(given) = from.dims() else { return Ok(()) };
-        let ((had, open), (wanted, missing)) = (known_part(given)?, known_part(dims)?);
-        match (&open[..], &missing[..]) {
-            ([], []) => merge_dims(Some(had), Some(wanted)).map(drop),
-            ([], &[axis]) if wanted > 0 => {
-                divided(Some(had), Some(wanted)).map(|size| dims[axis] = size)
+        let Some((had, open)) = from.dims().and_then(known_part) else { return Ok(()) };
+        let fits = match (&open[..], known_part(dims)) {
+            ([], Some((0, _))) => had == 0,
+            ([], Some((wanted, missing))) if missing.len() == 1 => {
+                dims[missing[0]] = Some(had / wanted);
+                had % wanted == 0
             }
-            ([_], []) if had > 0 => divided(Some(wanted), Some(had)).map(drop),
-            _ => Ok(()),
-        }
-        .map_err(misfit)
+            ([], Some((wanted, missing))) => !missing.is_empty() || had == wanted,
+            ([], None) => dims.contains(&None),
+            ([_], Some((wanted, missing))) => !missing.is_empty() || had == 0 || wanted % had == 0,
+            _ => true,
+        };
+        ensure!(fits, "cannot reshape {from} to {to}");
+        Ok(())
     })?;
     moved(node, inputs, 0..1, reshape, [shape])
 }

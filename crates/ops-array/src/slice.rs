@@ -110,7 +110,10 @@ impl Masks {
             ensure!(step != 0, "strides[{index}] must not be zero");
             let dim = dims[axis].map(|dim| dim as i64);
             if has(self.shrink) {
-                ensure!(step > 0, "the single index at {index} must have a positive stride");
+                ensure!(
+                    step > 0 || dim.is_none(),
+                    "the single index at {index} must have a positive stride"
+                );
                 if let (Some(dim), Some(at), Some(_)) = (dim, begin, end) {
                     ensure!(
                         (-dim..dim).contains(&at),

@@ -1,0 +1,122 @@
+//! Ops that write slices by index.
+
+use weir_core::{PartialShape, Result, Tensor, bail, ensure};
+use weir_graph::{Fact, Node};
+use weir_op::engine::gather::Slices;
+use weir_op::engine::strided::broadcast_to;
+use weir_op::{Context, Kernel, Op};
+
+use crate::combine::{Combine, place};
+use crate::facts::{check_rank, only, shape_of, spelled};
+use crate::gather::{flat_positions, ignores_bad_indices};
+use crate::ints;
+
+pub const OPS: &[Op] = &[
+    Op::new("ScatterNd", scatter_nd_shape, scatter_nd),
+    Op::new("TensorScatterUpdate", update_shape, |node| update(node, Combine::Assign)),
+    Op::new("TensorScatterAdd", update_shape, |node| update(node, Combine::Add)),
+    Op::new("TensorScatterSub", update_shape, |node| update(node, Combine::Subtract)),
+    Op::new("TensorScatterMin", update_shape, |node| update(node, Combine::Min)),
+    Op::new("TensorScatterMax", update_shape, |node| update(node, Combine::Max)),
+    Op::new("SparseToDense", |_, inputs| only(spelled(inputs[1])?), sparse_to_dense),
+];
+
+/// Checks that `updates` holds a slice of `target` for each tuple of `indices`.
+fn check_shapes(
+    target: &PartialShape,
+    indices: &PartialShape,
+    updates: &PartialShape,
+) -> Result<()> {
+    check_rank(indices, 1..)?;
+    let has_updates = [indices, updates].iter().any(|shape| shape.element_count() > Some(0));
+    ensure!(target.element_count() != Some(0) || !has_updates, "cannot update the empty {target}");
+    let (Some([outer @ .., Some(depth)]), Some(given @ [_, ..])) = (indices.dims(), updates.dims())
+    else {
+        return Ok(());
+    };
+    let (count, slice) = given.split_at(outer.len().min(given.len()));
+    let agree = |a: &[_], b: &[_]| {
+        PartialShape::new(a.to_vec()).merge(&PartialShape::new(b.to_vec())).is_ok()
+    };
+    let fits = agree(outer, count)
+        && target.dims().is_none_or(|dims| agree(&dims[dims.len().min(*depth)..], slice));
+    ensure!(fits, "updates of shape {updates} do not fit indices {indices} into {target}");
+    Ok(())
+}
+
+fn scatter(
+    context: &Context,
+    mut target: Tensor,
+    [indices, updates]: [&Tensor; 2],
+    combine: Combine,
+    ignores_bad: bool,
+) -> Result<Tensor> {
+    check_shapes(&shape_of(&target), &shape_of(indices), &shape_of(updates))?;
+    if indices.is_empty() && updates.is_empty() {
+        return Ok(target);
+    }
+    let (&[_, .., depth @ (1..)], [_, ..]) = (indices.dims(), updates.dims()) else {
+        bail!(InvalidArgument, "cannot scatter {:?} by {:?}", updates.dims(), indices.dims());
+    };
+    ensure!(depth <= target.rank(), "{depth} indices are too many for {:?}", target.dims());
+    let (count, slices) = (indices.len() / depth, Slices::new(target.dims(), 0..depth));
+    let positions = flat_positions(context, indices, count, &target.dims()[..depth], ignores_bad)?;
+    place(combine, &mut target, slices, positions.elements()?, updates)?;
+    context.recycle(positions);
+    Ok(target)
+}
+
+fn scatter_nd_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    let shape = spelled(inputs[2])?;
+    check_rank(&inputs[1].shape, 1..)?;
+    check_shapes(&shape, &inputs[0].shape, &inputs[1].shape)?;
+    only(shape)
+}
+
+fn scatter_nd(node: &Node) -> Result<Kernel> {
+    let ignores_bad = ignores_bad_indices(node)?;
+    Ok(Kernel::new(move |context, inputs| {
+        let dims = ints::dims(&inputs[2])?;
+        let zeros = context.zeros(inputs[1].dtype(), &dims)?;
+        scatter(context, zeros, inputs.first(), Combine::Add, ignores_bad)
+    }))
+}
+
+fn update_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    check_shapes(&inputs[0].shape, &inputs[1].shape, &inputs[2].shape)?;
+    only(inputs[0].shape.clone())
+}
+
+fn update(node: &Node, combine: Combine) -> Result<Kernel> {
+    let ignores_bad = ignores_bad_indices(node)?;
+    Ok(Kernel::new(move |context, inputs| {
+        let target = context.writable(inputs.take(0))?;
+        scatter(context, target, [&inputs[1], &inputs[2]], combine, ignores_bad)
+    }))
+}
+
+fn sparse_to_dense(node: &Node) -> Result<Kernel> {
+    let validates: bool = node.attr("validate_indices")?;
+    Ok(Kernel::new(move |context, inputs| {
+        let [indices, shape, values, default] = inputs.first();
+        let dims = ints::dims(shape)?;
+        let count = match *indices.dims() {
+            [] | [_] if dims.len() == 1 => indices.len(),
+            [count, depth] if depth == dims.len() => count,
+            ref given => bail!(InvalidArgument, "indices of shape {given:?} do not fit {dims:?}"),
+        };
+        let fits = values.rank() == 0 || values.dims() == [count];
+        ensure!(fits, "expected {count} values, but got shape {:?}", values.dims());
+        ints::check_scalar(default, "default_value")?;
+
+        let positions = flat_positions(context, indices, count, &dims, false)?;
+        let flat = positions.elements::<i64>()?;
+        let is_ordered = !validates || flat.is_sorted_by(|a, b| a < b);
+        ensure!(is_ordered, "the indices are repeated or out of order");
+        let mut dense = broadcast_to(context, default, &dims)?;
+        let values = broadcast_to(context, values, &[count])?;
+        place(Combine::Assign, &mut dense, Slices::new(&dims, 0..dims.len()), flat, &values)?;
+        context.recycle(positions);
+        Ok(dense)
+    }))
+}
