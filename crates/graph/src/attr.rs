@@ -75,6 +75,17 @@ impl Attr {
         }
     }
 
+    pub fn tensor(tensor: &Tensor) -> Result<Self> {
+        Ok(Self::Tensor(Arc::new(Literal::new(tensor.to_proto()?)?)))
+    }
+
+    /// The type with this number. That of a reference stands for its element type.
+    pub fn numbered_type(number: i32) -> Result<Self> {
+        let is_reference = number > DType::REFERENCE_OFFSET;
+        let offset = if is_reference { DType::REFERENCE_OFFSET } else { 0 };
+        DType::from_number(number - offset).map(Self::Type)
+    }
+
     pub fn from_proto(proto: &AttrValue) -> Result<Self> {
         // Old writers left an empty list unset.
         let Some(value) = &proto.value else { return Ok(Self::List(Vec::new())) };
@@ -83,7 +94,7 @@ impl Attr {
             Value::I(int) => Self::Int(*int),
             Value::F(float) => Self::Float(*float),
             Value::B(flag) => Self::Bool(*flag),
-            Value::Type(number) => Self::from_type(number)?,
+            Value::Type(number) => Self::numbered_type(*number)?,
             Value::Shape(shape) => Self::Shape(PartialShape::from_proto(shape)?),
             Value::Tensor(tensor) => Self::from_tensor(tensor)?,
             Value::Func(function) => Self::from_function(function)?,
@@ -94,7 +105,7 @@ impl Attr {
                     .chain(list.f.iter().copied().map(Self::Float))
                     .chain(list.b.iter().copied().map(Self::Bool));
                 let items = (plain.map(Ok))
-                    .chain(list.r#type.iter().map(Self::from_type))
+                    .chain(list.r#type.iter().copied().map(Self::numbered_type))
                     .chain(list.shape.iter().map(|s| PartialShape::from_proto(s).map(Self::Shape)))
                     .chain(list.tensor.iter().map(Self::from_tensor))
                     .chain(list.func.iter().map(Self::from_function));
@@ -151,12 +162,6 @@ impl Attr {
             ),
             other => other.clone(),
         })
-    }
-
-    fn from_type(number: &i32) -> Result<Self> {
-        let is_reference = *number > DType::REFERENCE_OFFSET;
-        let offset = if is_reference { DType::REFERENCE_OFFSET } else { 0 };
-        DType::from_number(number - offset).map(Self::Type)
     }
 
     fn from_tensor(proto: &TensorProto) -> Result<Self> {

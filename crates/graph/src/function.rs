@@ -5,10 +5,11 @@ use std::sync::Arc;
 use once_cell::sync::OnceCell;
 use rustc_hash::FxHashMap;
 use weir_core::{Bytes, Result, ResultExt, bail, ensure, error};
-use weir_proto::{FunctionDef, Message};
+use weir_proto::FunctionDef;
 
 use crate::signature::Arg;
-use crate::{Attr, Attrs, Edge, Library, Node, NodeId, Signature, Vertex};
+use crate::verbatim::Verbatim;
+use crate::{Attr, Attrs, Edge, Library, Node, NodeId, Signature, Vertex, decode};
 
 pub struct Function {
     def: FunctionDef,
@@ -29,8 +30,7 @@ pub struct Body {
 
 impl Function {
     pub fn decode(encoded: Bytes) -> Result<Self> {
-        let def = FunctionDef::decode(encoded.clone())
-            .map_err(|cause| error!(InvalidArgument, "the FunctionDef is corrupt: {cause}"))?;
+        let def: FunctionDef = decode(encoded.clone())?;
         let Some(signature) = &def.signature else {
             bail!(InvalidArgument, "the FunctionDef has no signature");
         };
@@ -53,6 +53,20 @@ impl Function {
     /// The FunctionDef as it came, with the fields that we do not read.
     pub fn encoded(&self) -> &Bytes {
         &self.encoded
+    }
+
+    /// One of the function's own attributes, as an encoded AttrValue.
+    pub fn encoded_attr(&self, name: &str) -> Result<Bytes> {
+        let missing =
+            || error!(InvalidArgument, "function '{}' has no attribute '{name}'", self.name());
+        Verbatim::new(self.encoded.clone()).attr(name).ok_or_else(missing)
+    }
+
+    /// A copy in which one of its own attributes is the encoded AttrValue `value`.
+    pub fn with_attr(&self, name: &str, value: &Bytes) -> Result<Self> {
+        let mut stored = Verbatim::new(self.encoded.clone());
+        stored.set_attr(name, Some(value));
+        Self::decode(stored.into_bytes())
     }
 
     /// The body that a caller with these `attrs` runs.

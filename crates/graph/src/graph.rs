@@ -38,8 +38,8 @@ pub struct Vertex {
 
 /// Shape inference, which needs to know the ops.
 pub trait Infer {
-    /// One fact for each of the node's outputs.
-    fn infer(&self, node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>>;
+    /// One fact for each of the node's outputs. `library` has the functions that it may call.
+    fn infer(&self, node: &Node, inputs: &[&Fact], library: &Library) -> Result<Vec<Fact>>;
 }
 
 /// A node's inputs usually come before it. A loop's back edge and an edited edge may not, and edits
@@ -216,7 +216,7 @@ impl Graph {
 
     pub(crate) fn infer(&self, vertex: &Vertex, shapes: &dyn Infer) -> Result<Vec<Fact>> {
         let facts = vertex.inputs.iter().map(|edge| &self.records[edge.node].facts[edge.index]);
-        shapes.infer(&vertex.node, &facts.collect::<SmallVec<[_; 4]>>())
+        shapes.infer(&vertex.node, &facts.collect::<SmallVec<[_; 4]>>(), &self.library)
     }
 
     fn truncate(&mut self, len: usize) {
@@ -246,7 +246,7 @@ impl Graph {
 pub(crate) struct TypesOnly;
 
 impl Infer for TypesOnly {
-    fn infer(&self, node: &Node, _: &[&Fact]) -> Result<Vec<Fact>> {
+    fn infer(&self, node: &Node, _: &[&Fact], _: &Library) -> Result<Vec<Fact>> {
         Ok(node.outputs().iter().map(|port| Fact::new(port.dtype, PartialShape::UNKNOWN)).collect())
     }
 }

@@ -3,24 +3,41 @@
 
 #![forbid(unsafe_code)]
 
+mod api_def;
 mod attr;
+mod builder;
+mod constant;
+mod describe;
+mod edit;
+mod export;
+mod extract;
 mod fact;
 mod function;
 mod graph;
+mod handle_data;
 mod import;
 mod library;
 mod node;
 pub mod signature;
 mod tensor_name;
+mod text;
+mod verbatim;
+mod while_loop;
 
+pub use api_def::ApiDefs;
 pub use attr::{Attr, Attrs, FromAttr, FunctionRef, Literal};
+pub use builder::NodeBuilder;
+pub use extract::Extraction;
 pub use fact::{Fact, Handle};
 pub use function::{Body, Function};
-pub use graph::{Edge, Graph, Infer, NodeId, Vertex};
+pub use graph::{Edge, Graph, Infer, Input, NodeId, Vertex};
+pub use import::{ImportOptions, Imported, Source};
 pub use library::Library;
 pub use node::{Node, Port};
 pub use signature::Signature;
 pub use tensor_name::TensorName;
+pub use verbatim::decode;
+pub use while_loop::WhileLoop;
 
 /// The newest GraphDef version that we read, that of TensorFlow 2.22.
 pub const GRAPH_VERSION: i32 = 2474;

@@ -11,11 +11,15 @@ use crate::{Function, Signature};
 
 /// Functions by name. A clone is a cheap snapshot.
 #[derive(Clone, Default)]
-pub struct Library(Arc<BTreeMap<String, Arc<Function>>>);
+pub struct Library {
+    functions: Arc<BTreeMap<String, Arc<Function>>>,
+    /// By function, the name of the one that gives its gradient.
+    gradients: Arc<BTreeMap<String, String>>,
+}
 
 impl Library {
     pub fn find(&self, name: &str) -> Option<&Arc<Function>> {
-        self.0.get(name)
+        self.functions.get(name)
     }
 
     pub fn get(&self, name: &str) -> Result<&Arc<Function>> {
@@ -24,20 +28,56 @@ impl Library {
 
     /// In order of name.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Arc<Function>> {
-        self.0.values()
+        self.functions.values()
+    }
+
+    /// The name of each function that has a gradient function, and the name of that.
+    pub fn gradients(&self) -> &BTreeMap<String, String> {
+        &self.gradients
     }
 
     /// Adding the same function again changes nothing.
     pub fn add(&mut self, function: Arc<Function>) -> Result<()> {
-        let name = function.name();
-        ensure!(catalog::find(name).is_none(), "function '{name}' has the name of an op");
-        match self.find(name) {
-            Some(known) => {
-                ensure!(known.def() == function.def(), "another function is named '{name}'")
-            }
-            None => drop(Arc::make_mut(&mut self.0).insert(name.into(), function)),
+        self.check(&function)?;
+        if self.find(function.name()).is_none() {
+            Arc::make_mut(&mut self.functions).insert(function.name().into(), function);
         }
         Ok(())
+    }
+
+    /// Adds both functions, or neither.
+    pub fn add_with_gradient(
+        &mut self,
+        function: Arc<Function>,
+        gradient: Arc<Function>,
+    ) -> Result<()> {
+        self.check(&function)?;
+        self.check(&gradient)?;
+        check_same(&gradient, Some(&function).filter(|other| other.name() == gradient.name()))?;
+        self.set_gradient(function.name(), gradient.name())?;
+        self.add(function)?;
+        self.add(gradient)
+    }
+
+    pub(crate) fn set_gradient(&mut self, function: &str, gradient: &str) -> Result<()> {
+        if let Some(known) = self.gradients.get(function) {
+            ensure!(known == gradient, "function '{function}' already has the gradient '{known}'");
+        }
+        Arc::make_mut(&mut self.gradients).insert(function.into(), gradient.into());
+        Ok(())
+    }
+
+    pub(crate) fn remove(&mut self, name: &str) -> Result<()> {
+        ensure!(self.find(name).is_some(), "there is no function '{name}' to remove");
+        Arc::make_mut(&mut self.functions).remove(name);
+        Arc::make_mut(&mut self.gradients).remove(name);
+        Ok(())
+    }
+
+    fn check(&self, function: &Function) -> Result<()> {
+        let name = function.name();
+        ensure!(catalog::find(name).is_none(), "function '{name}' has the name of an op");
+        check_same(function, self.find(name))
     }
 
     /// The signature of what a node's `op` field names: an op, or one of these functions.
@@ -62,4 +102,10 @@ impl Library {
             Vec::from_iter(unknown).join("', '")
         )
     }
+}
+
+fn check_same(function: &Function, namesake: Option<&Arc<Function>>) -> Result<()> {
+    let is_same = namesake.is_none_or(|other| other.def() == function.def());
+    ensure!(is_same, "another function is named '{}'", function.name());
+    Ok(())
 }

@@ -36,6 +36,12 @@ impl Node {
         Ok(node)
     }
 
+    /// The same node with other attributes.
+    pub fn with_attrs(&self, attrs: Attrs) -> Result<Self> {
+        let node = Self::new(self.name.clone(), self.signature.clone(), attrs)?;
+        Ok(Self { device: self.device.clone(), ..node })
+    }
+
     pub fn op(&self) -> &str {
         &self.signature.name
     }

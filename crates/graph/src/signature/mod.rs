@@ -1,10 +1,12 @@
 //! An op's interface: its arguments and attributes.
 
 pub mod catalog;
+mod encode;
 
 use weir_core::{DType, Result, ResultExt, bail, ensure};
 use weir_proto::{OpDef, op_def};
 
+pub use self::encode::{encode_kernel_list, encode_op_list};
 use crate::{Attr, Attrs, Port};
 
 /// The most tensors that one list argument may hold.
@@ -60,12 +62,17 @@ impl Signature {
     pub fn complete(&self, attrs: &mut Attrs) -> Result<()> {
         for spec in &self.attrs {
             match (attrs.find(&spec.name), &spec.default) {
+                (Some(Attr::Placeholder(_)), _) => {}
                 (Some(attr), _) => spec.check(attr)?,
                 (None, Some(default)) => attrs.set(&spec.name, default.clone()),
                 (None, None) => bail!(InvalidArgument, "attribute '{}' is missing", spec.name),
             }
         }
         Ok(())
+    }
+
+    pub fn attr(&self, name: &str) -> Option<&AttrSpec> {
+        self.attrs.iter().find(|spec| spec.name == name)
     }
 
     pub fn from_proto(proto: &OpDef) -> Result<Self> {
@@ -163,19 +170,10 @@ impl AttrSpec {
             ensure!(*item != Attr::Type(DType::Invalid), "attribute '{name}' is not a data type");
             ensure!(
                 self.allowed.is_empty() || self.allowed.contains(item),
-                "attribute '{name}' is {}, but must be one of {}",
-                spell(item),
-                self.allowed.iter().map(spell).collect::<Vec<_>>().join(", ")
+                "attribute '{name}' is {item}, but must be one of {}",
+                Attr::List(self.allowed.clone())
             );
         }
         Ok(())
-    }
-}
-
-fn spell(attr: &Attr) -> String {
-    match attr {
-        Attr::Type(dtype) => dtype.to_string(),
-        Attr::String(string) => format!("'{}'", String::from_utf8_lossy(string)),
-        other => format!("{other:?}"),
     }
 }
