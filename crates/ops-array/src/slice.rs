@@ -1,12 +1,11 @@
 //! Ops that take a box out of a tensor.
 
-use smallvec::SmallVec;
 use weir_core::{Dim, Dims, PartialShape, Result, bail, ensure, merge_dims};
 use weir_graph::{Fact, Node};
 use weir_op::engine::strided::{Layout, copy, read};
 use weir_op::{Inputs, Kernel, Op};
 
-use crate::facts::{edited, length, moved, only, plus, shape_of, size, sizes, spelled, with_rank};
+use crate::facts::{edited, length, moved, only, plus, size, spelled, with_rank};
 use crate::ints;
 
 pub const OPS: &[Op] = &[
@@ -79,36 +78,36 @@ impl Masks {
         })
     }
 
-    /// The shape of a slice of `dims`. `select` hears the axis, start, length and step of each
-    /// range that is known.
+    /// Gives `push` the dimensions of a slice of `dims`. `select` hears the axis, start, length
+    /// and step of each range that is known.
     #[inline]
     fn resolve(
         self,
-        dims: &[Dim],
+        mut dims: impl ExactSizeIterator<Item = Dim>,
         entries: impl ExactSizeIterator<Item = Entry>,
         mut select: impl FnMut(usize, usize, usize, isize),
-    ) -> Result<PartialShape> {
+        mut push: impl FnMut(Dim),
+    ) -> Result<()> {
         ensure!(entries.len() < 32, "a slice cannot have {} entries", entries.len());
         ensure!(self.ellipsis.count_ones() <= 1, "a slice can have only one ellipsis");
         let ranges = (!(self.ellipsis | self.new_axis) & ((1 << entries.len()) - 1)).count_ones();
         let Some(spare) = dims.len().checked_sub(ranges as usize) else {
             bail!(InvalidArgument, "{ranges} indices are too many for rank {}", dims.len());
         };
-        let mut shape = SmallVec::<[Dim; 8]>::new();
         let mut axis = 0;
         for (index, Entry { begin, end, step }) in entries.enumerate() {
             let has = |mask: u32| mask >> index & 1 == 1;
             if has(self.ellipsis) {
-                shape.extend_from_slice(&dims[axis..axis + spare]);
+                dims.by_ref().take(spare).for_each(&mut push);
                 axis += spare;
                 continue;
             }
             if has(self.new_axis) {
-                shape.push(Some(1));
+                push(Some(1));
                 continue;
             }
             ensure!(step != 0, "strides[{index}] must not be zero");
-            let dim = dims[axis].map(|dim| dim as i64);
+            let dim = dims.next().flatten().map(|dim| dim as i64);
             if has(self.shrink) {
                 ensure!(
                     step > 0 || dim.is_none(),
@@ -130,27 +129,28 @@ impl Masks {
                 if let Some((start, len)) = range {
                     select(axis, start, len, step as isize);
                 }
-                shape.push(range.map(|(_, len)| len));
+                push(range.map(|(_, len)| len));
             }
             axis += 1;
         }
-        Ok(PartialShape::new(shape.iter().chain(&dims[axis..]).copied()))
+        dims.for_each(push);
+        Ok(())
     }
 
     /// The elements of a tensor of shape `whole` that inputs 1 to 3 select, and their shape.
     #[inline]
-    fn layout(self, whole: &PartialShape, inputs: &Inputs) -> Result<(Layout, Dims)> {
+    fn layout(self, whole: &[usize], inputs: &Inputs) -> Result<(Layout, Dims)> {
         let (begin, end) = (ints::vector(&inputs[1], "begin")?, ints::vector(&inputs[2], "end")?);
         let steps = ints::vector(&inputs[3], "strides")?;
         let fits = begin.len() == steps.len() && end.len() == steps.len();
         ensure!(fits, "begin {begin:?}, end {end:?} and strides {steps:?} must have one length");
         let entry =
             |at: usize| Entry { begin: Some(begin[at]), end: Some(end[at]), step: steps[at] };
-        let mut layout = Layout::of(&sizes(whole)?);
+        let (mut layout, mut dims) = (Layout::of(whole), Dims::new());
         let select = |axis, start, len, step| layout.select(axis, start, len, step);
-        let shape =
-            self.resolve(whole.dims().unwrap_or(&[]), (0..steps.len()).map(entry), select)?;
-        Ok((layout, sizes(&shape)?))
+        let push = |dim: Dim| dims.push(dim.unwrap_or_default());
+        self.resolve(whole.iter().copied().map(Some), (0..steps.len()).map(entry), select, push)?;
+        Ok((layout, dims))
     }
 }
 
@@ -176,14 +176,20 @@ fn strided_slice_shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     let (begin, end) = (bounds(inputs[1]), bounds(inputs[2]));
     let entries =
         (0..steps.len()).map(|at| Entry { begin: begin[at], end: end[at], step: steps[at] });
-    let shape = Masks::new(node)?.resolve(dims, entries, |_, _, _, _| {})?;
-    moved(node, inputs, 0..1, strided_slice, [shape])
+    let mut shape = Vec::new();
+    Masks::new(node)?.resolve(
+        dims.iter().copied(),
+        entries,
+        |_, _, _, _| {},
+        |dim| shape.push(dim),
+    )?;
+    moved(node, inputs, 0..1, strided_slice, [PartialShape::new(shape)])
 }
 
 fn strided_slice(node: &Node) -> Result<Kernel> {
     let masks = Masks::new(node)?;
     Ok(Kernel::new(move |context, inputs| {
-        let (layout, dims) = masks.layout(&shape_of(&inputs[0]), inputs)?;
+        let (layout, dims) = masks.layout(inputs[0].dims(), inputs)?;
         read(context, &inputs[0], &layout, &dims)
     }))
 }
@@ -195,7 +201,7 @@ fn strided_slice_grad(node: &Node) -> Result<Kernel> {
         let (shape, gradient) = (&inputs[0], &inputs[4]);
         shape.with_rank::<1>()?;
         let whole = shape.to_dims()?;
-        let (layout, dims) = masks.layout(&PartialShape::known(&whole), inputs)?;
+        let (layout, dims) = masks.layout(&whole, inputs)?;
         let given = gradient.dims();
         ensure!(given == &dims[..], "the gradient has shape {given:?}, but the slice has {dims:?}");
         let mut result = context.zeros(gradient.dtype(), &whole)?;

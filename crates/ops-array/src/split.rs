@@ -1,7 +1,8 @@
 //! Ops that cut a tensor into several along an axis.
 
-use weir_core::{Dim, PartialShape, Result, Tensor, axis_index, ensure, merge_dims};
+use weir_core::{Dim, Dims, PartialShape, Result, Tensor, axis_index, ensure, merge_dims};
 use weir_graph::{Fact, Node};
+use weir_op::engine::gather::Slices;
 use weir_op::engine::strided::{Layout, read};
 use weir_op::{Context, Kernel, Op, Outputs};
 
@@ -21,15 +22,21 @@ fn cut(
     axis: usize,
     widths: impl ExactSizeIterator<Item = Option<usize>>,
 ) -> Result<Outputs> {
+    let Slices { outer, choices, inner, .. } = Slices::new(input.dims(), axis..axis + 1);
     let (mut pieces, mut start) = (Outputs::with_capacity(widths.len()), 0);
     for width in widths {
-        let layout = Layout::of(input.dims()).narrowed(axis, start, width.unwrap_or(1));
-        let mut dims = layout.dims();
-        start += dims[axis];
-        if width.is_none() {
-            dims.remove(axis);
+        let (mut dims, len) = (Dims::from_slice(input.dims()), width.unwrap_or(1) * inner);
+        match width {
+            Some(width) => dims[axis] = width,
+            None => _ = dims.remove(axis),
         }
-        pieces.push(read(context, input, &layout, &dims)?);
+        pieces.push(if outer == 1 {
+            input.view(start, &dims)?
+        } else {
+            let layout = Layout::of(&[outer, choices * inner]).narrowed(1, start, len);
+            read(context, input, &layout, &dims)?
+        });
+        start += len;
     }
     Ok(pieces)
 }
