@@ -78,8 +78,8 @@ pub const OPS: &[Op] = &[
     Op::new("RightShift", broadcast_shape, shift::<false>),
     slope!("TanhGrad", |y, dy| dy * (1.0 - y * y)),
     slope!("SigmoidGrad", |y, dy| dy * y * (1.0 - y)),
-    slope!("SqrtGrad", |y, dy| (0.5 * dy).over(y.conjugate())),
-    slope!("RsqrtGrad", |y, dy| -0.5 * (dy * y.conjugate()) * (y * y).conjugate()),
+    slope!("SqrtGrad", |y, dy| unless_zero(dy, (0.5 * dy).over(y.conjugate()))),
+    slope!("RsqrtGrad", |y, dy| unless_zero(dy, -0.5 * (dy * y.conjugate()) * (y * y).conjugate())),
     slope!("ReciprocalGrad", reciprocal_slope),
     slope!("InvGrad", reciprocal_slope),
 ];
@@ -150,7 +150,7 @@ fn unless_zero<T: Number>(guard: T, result: T) -> T {
 
 #[inline(always)]
 fn reciprocal_slope<T: Number>(y: T, dy: T) -> T {
-    T::ZERO.minus(y.times(y).conjugate()).times(dy)
+    unless_zero(dy, T::ZERO.minus(y.times(y).conjugate()).times(dy))
 }
 
 fn integer_power<T: Number + Into<i64>>(base: T, exponent: T) -> T {

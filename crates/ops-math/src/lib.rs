@@ -5,8 +5,10 @@
 mod binary;
 mod compare;
 mod convert;
+mod einsum;
 mod limits;
 mod matmul;
+mod random;
 mod reduce;
 mod scan;
 mod segment;
@@ -21,7 +23,9 @@ pub const OPS: &[&[Op]] = &[
     binary::OPS,
     compare::OPS,
     convert::OPS,
+    einsum::OPS,
     matmul::OPS,
+    random::OPS,
     reduce::OPS,
     scan::OPS,
     segment::OPS,

@@ -104,7 +104,8 @@ fn mean<T: Number>(
 ) -> Result<Tensor> {
     let mut means = sum::<T>(context, input, axes, keep_dims)?;
     let count = input.len() / means.len().max(1);
-    if count != 1 {
+    // The mean of nothing is NaN only for real floats.
+    if count > 1 || count == 0 && T::DTYPE != DType::Complex128 {
         let count = T::from_count(count);
         means.elements_mut::<T>()?.iter_mut().for_each(|x| *x = x.over(count));
     }

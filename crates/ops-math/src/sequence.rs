@@ -1,6 +1,6 @@
 //! Evenly spaced numbers.
 
-use weir_core::{PartialShape, Result, Tensor, ensure, error, with_element};
+use weir_core::{DType, Dim, Element, PartialShape, Result, Tensor, bf16, ensure, error, f16};
 use weir_graph::{Fact, Node};
 use weir_op::engine::number::{Number, Real};
 use weir_op::{Context, Inputs, Kernel, Op, typed};
@@ -39,8 +39,7 @@ steps! {
     [i32, i64] |start, limit, delta| start.abs_diff(limit).div_ceil(delta.unsigned_abs());
 }
 
-fn range_len<T: Steps>([start, limit, delta]: [&Tensor; 3]) -> Result<usize> {
-    let (&start, &limit, &delta) = (start.item::<T>()?, limit.item::<T>()?, delta.item::<T>()?);
+fn range_len<T: Steps>(start: T, limit: T, delta: T) -> Result<usize> {
     ensure!(delta != T::ZERO, "Requires delta != 0");
     let leads_there = if delta > T::ZERO { start <= limit } else { start >= limit };
     ensure!(leads_there, "steps of {delta} do not lead from {start} to {limit}");
@@ -53,22 +52,26 @@ fn expect_scalars(inputs: &[&Fact]) -> Result<()> {
 }
 
 fn range_shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    fn len<S: Element + Copy, T: Steps + From<S>>(inputs: &[&Fact]) -> Result<Dim> {
+        let value = |index: usize| Some(T::from(*inputs[index].value()?.item::<S>().ok()?));
+        let [Some(start), Some(limit), Some(delta)] = [0, 1, 2].map(value) else { return Ok(None) };
+        range_len(start, limit, delta).map(Some)
+    }
     expect_scalars(inputs)?;
-    let len = match [0, 1, 2].map(|index| inputs[index].value()) {
-        [Some(start), Some(limit), Some(delta)] => {
-            let len = with_element!(node.inputs()[0].dtype, T in [f32, f64, i32, i64] => {
-                Ok(range_len::<T>([start, limit, delta]))
-            });
-            len.ok().transpose()?
-        }
-        _ => None,
+    let len = match node.inputs()[0].dtype {
+        DType::F16 => len::<f16, f32>(inputs),
+        DType::BF16 => len::<bf16, f32>(inputs),
+        DType::F32 => len::<f32, f32>(inputs),
+        DType::F64 => len::<f64, f64>(inputs),
+        DType::I32 => len::<i32, i32>(inputs),
+        _ => len::<i64, i64>(inputs),
     };
-    Ok(vec![PartialShape::new([len]).into()])
+    Ok(vec![PartialShape::new([len?]).into()])
 }
 
 fn range<T: Steps>(context: &Context, inputs: &mut Inputs) -> Result<Tensor> {
-    let len = range_len::<T>(inputs.first())?;
-    spaced(context, *inputs[0].item::<T>()?, *inputs[2].item()?, len)
+    let (&start, &limit, &delta) = (inputs[0].item::<T>()?, inputs[1].item()?, inputs[2].item()?);
+    spaced(context, start, delta, range_len(start, limit, delta)?)
 }
 
 fn lin_space_len(count: i64) -> Result<usize> {

@@ -50,7 +50,7 @@ pub const OPS: &[Op] = &[
     Op::new("LeakyReluGrad", like_all_inputs, leaky_relu_slope),
     slope!("EluGrad", [f32, f64], |dy, y| if y < 0.0 { (y + 1.0) * dy } else { dy }),
     slope!("SeluGrad", [f32, f64], |dy, y| {
-        dy * if y < 0.0 { y + SELU_DEPTH as T } else { SELU_SCALE as T }
+        dy * if y >= 0.0 { SELU_SCALE as T } else { y + SELU_DEPTH as T }
     }),
     slope!("SoftplusGrad", [f32, f64], |dy, x| dy / ((-x).exp() + 1.0)),
     slope!("SoftsignGrad", [f32, f64], |dy, x| dy / (x.abs() + 1.0).powi(2)),

@@ -20,10 +20,16 @@ fn channel_axis(format: Format, rank: usize) -> Result<usize> {
     axis_index(format.channel_axis(), rank)
 }
 
+/// A graph is held to one more dimension than a run, if the channels come first.
+fn declared_channel_axis(format: Format, rank: usize) -> Result<usize> {
+    ensure!(rank > 2 || !format.channels_first, "an NCHW input must have rank 3 or more");
+    channel_axis(format, rank)
+}
+
 fn shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     let [channels] = inputs[1].shape.with_rank()?;
     let Some(dims) = inputs[0].shape.dims() else { return Ok(vec![Fact::default()]) };
-    let (axis, mut dims) = (channel_axis(Format::of(node), dims.len())?, dims.to_vec());
+    let (axis, mut dims) = (declared_channel_axis(Format::of(node), dims.len())?, dims.to_vec());
     dims[axis] = merge_dims(dims[axis], channels)?;
     Ok(vec![PartialShape::new(dims).into()])
 }
@@ -46,7 +52,7 @@ fn kernel(node: &Node) -> Result<Kernel> {
 
 fn gradient_shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     let (format, shape) = (Format::of(node), &inputs[0].shape);
-    shape.rank().map(|rank| channel_axis(format, rank)).transpose()?;
+    shape.rank().map(|rank| declared_channel_axis(format, rank)).transpose()?;
     Ok(vec![PartialShape::new([shape.dim(format.channel_axis())]).into()])
 }
 

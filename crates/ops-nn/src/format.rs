@@ -1,9 +1,17 @@
 //! Kernels work with the channels last. Images whose channels come first are transposed.
 
-use weir_core::{Dims, Result, Tensor, ensure};
+use weir_core::{Code, Dims, Result, Tensor, ensure};
 use weir_graph::Node;
 use weir_op::Context;
 use weir_op::engine::strided::transpose;
+
+/// For shape functions: a window that we do not support fails only a run that reaches it.
+pub fn supported<T>(parsed: Result<T>) -> Result<Option<T>> {
+    match parsed {
+        Err(error) if error.code() == Code::Unimplemented => Ok(None),
+        other => other.map(Some),
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct Format {

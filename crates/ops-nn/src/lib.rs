@@ -3,14 +3,27 @@
 #![forbid(unsafe_code)]
 
 mod activation;
+mod batch_norm;
 mod bias;
 mod convolution;
 mod format;
 mod pooling;
+mod resize;
 mod softmax;
+mod squares;
+mod top_k;
 
 use weir_op::Op;
 
 /// The rows of every module.
-pub const OPS: &[&[Op]] =
-    &[activation::OPS, bias::OPS, convolution::OPS, pooling::OPS, softmax::OPS];
+pub const OPS: &[&[Op]] = &[
+    activation::OPS,
+    batch_norm::OPS,
+    bias::OPS,
+    convolution::OPS,
+    pooling::OPS,
+    resize::OPS,
+    softmax::OPS,
+    squares::OPS,
+    top_k::OPS,
+];

@@ -11,7 +11,7 @@ use weir_op::engine::number::Number;
 use weir_op::engine::window::{Geometry, ImageAxes, Placement};
 use weir_op::{Context, Inputs, Kernel, Op, typed};
 
-use crate::format::Format;
+use crate::format::{Format, supported};
 
 pub const OPS: &[Op] = &[
     Op::new("Conv2D", shape::<2>, kernel::<2>),
@@ -162,7 +162,10 @@ impl<const N: usize> Convolution<N> {
 }
 
 fn shape<const N: usize>(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
-    let Convolution { geometry, is_depthwise, .. } = Convolution::<N>::new(node)?;
+    let Some(Convolution { geometry, is_depthwise, .. }) = supported(Convolution::<N>::new(node))?
+    else {
+        return Ok(vec![PartialShape::of_rank(N + 2).into()]);
+    };
     let (size, depth, mut outputs) = Convolution::<N>::known_filter(&inputs[1].shape)?;
     let channels = geometry.known_axes(&inputs[0].shape)?.channels;
     if is_depthwise {
@@ -174,7 +177,7 @@ fn shape<const N: usize>(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
 }
 
 fn input_slope_shape<const N: usize>(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
-    let geometry = Convolution::<N>::new(node)?.geometry;
+    let geometry = Geometry::<N>::unstrided(node)?;
     let (_, depth, _) = Convolution::<N>::known_filter(&inputs[1].shape)?;
     let (batch, given) = (geometry.known_axes(&inputs[2].shape)?.batch, inputs[0].as_shape()?);
     let axes = match given.dims().map(<[Dim; N]>::try_from) {

@@ -7,7 +7,7 @@ use weir_graph::{Fact, Node};
 use weir_op::engine::window::{Geometry, Padding, Placement};
 use weir_op::{Context, Inputs, Kernel, Op, typed};
 
-use crate::format::Format;
+use crate::format::{Format, supported};
 
 pub const OPS: &[Op] = &[
     Op::new("MaxPool", shape::<2>, max::<2>),
@@ -138,19 +138,21 @@ impl<const N: usize> Pooling<N> {
 type Forward = fn(&weir_kernels::Pool, &Placement, &Tensor, &mut Tensor) -> Result<()>;
 
 fn shape<const N: usize>(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
-    let Pooling { geometry, window, .. } = Pooling::<N>::new(node)?;
+    let geometry = Geometry::<N>::unstrided(node)?;
     let channels = geometry.known_axes(&inputs[0].shape)?.channels;
-    let window = match window {
-        Some(window) => window,
-        None => match (inputs[1].ints(), inputs[2].ints()) {
-            (Some(sizes), Some(strides)) => Window::new(geometry, &sizes, &strides)?,
-            _ => return Ok(vec![PartialShape::of_rank(N + 2).into()]),
-        },
+    for list in &inputs[1..] {
+        list.shape.merge(&PartialShape::known(&[N + 2]))?;
+    }
+    let list =
+        |name, index: usize| node.attr::<Vec<i64>>(name).ok().or_else(|| inputs[index].ints());
+    // TensorFlow leaves a window without pixels for the kernel to refuse.
+    let lists = list("ksize", 1).filter(|sizes| !sizes.contains(&0)).zip(list("strides", 2));
+    let window = lists.map(|(sizes, strides)| supported(Window::new(geometry, &sizes, &strides)));
+    let Some(Window { geometry, size, depth }) = window.transpose()?.flatten() else {
+        return Ok(vec![PartialShape::of_rank(N + 2).into()]);
     };
-    let channels = channels.map(|channels| channels / window.depth);
-    Ok(vec![
-        window.geometry.output_shape(&inputs[0].shape, window.size.map(Some), channels)?.into(),
-    ])
+    let channels = channels.map(|channels| channels / depth);
+    Ok(vec![geometry.output_shape(&inputs[0].shape, size.map(Some), channels)?.into()])
 }
 
 fn max_slope_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {

@@ -68,6 +68,12 @@ impl Layout {
         self.axes.insert(axis, Axis { size, stride: 0 });
     }
 
+    /// Keeps the positions where axes `kept` and `dropped`, which have one size, agree.
+    pub fn diagonal(&mut self, kept: usize, dropped: usize) {
+        self.axes[kept].stride = self.axes[kept].stride.wrapping_add(self.axes[dropped].stride);
+        self.axes.remove(dropped);
+    }
+
     /// Whether the elements follow each other in order.
     #[inline]
     pub(super) fn is_contiguous(&self) -> bool {

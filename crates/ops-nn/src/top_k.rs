@@ -1,0 +1,120 @@
+//! The largest values of each row.
+
+use std::cmp::Ordering;
+
+use weir_core::{Bool, DType, Dims, PartialShape, Result, Tensor, ensure, merge_dims};
+use weir_graph::{Fact, Node};
+use weir_op::engine::cast::cast;
+use weir_op::engine::number::Real;
+use weir_op::{Context, Kernel, Op, Outputs, typed};
+
+pub const OPS: &[Op] = &[
+    Op::new("TopKV2", shape, kernel),
+    Op::new("InTopK", membership_shape, membership_kernel),
+    Op::new("InTopKV2", membership_shape, membership_kernel),
+];
+
+fn read_k(k: &Tensor) -> Result<i64> {
+    k.with_rank::<0>()?;
+    if k.dtype() == DType::I16 { k.item::<i16>().map(|&k| k.into()) } else { k.to_int() }
+}
+
+fn checked_k(k: i64, columns: Option<usize>) -> Result<usize> {
+    ensure!(k >= 0, "Need k >= 0, got {k}");
+    ensure!(
+        columns.is_none_or(|columns| columns >= k as usize),
+        "the input must have at least {k} columns"
+    );
+    Ok(k as usize)
+}
+
+fn shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    let shape = &inputs[0].shape;
+    ensure!(shape.rank() != Some(0), "the input must not be a scalar");
+    let k = inputs[1].value().map(|k| checked_k(read_k(k)?, shape.dim(-1))).transpose()?;
+    let shape =
+        shape.dims().map(|dims| PartialShape::new([&dims[..dims.len() - 1], &[k]].concat()));
+    Ok(vec![shape.unwrap_or_default().into(); 2])
+}
+
+fn kernel(node: &Node) -> Result<Kernel> {
+    let index_type = node.outputs()[1].dtype;
+    typed!(node, [f32, f64, i32, i64, u64] => Kernel::multiple(move |context, inputs| {
+        top_k::<T>(context, &inputs[0], read_k(&inputs[1])?, index_type)
+    }))
+}
+
+/// The results are always sorted, and the first of equal values comes first.
+fn top_k<T: Real>(context: &Context, input: &Tensor, k: i64, index_type: DType) -> Result<Outputs> {
+    let mut dims = Dims::from_slice(input.dims());
+    ensure!(!dims.is_empty(), "the input must not be a scalar");
+    let columns = dims.pop().unwrap_or(0);
+    let k = checked_k(k, Some(columns))?;
+    // A row's candidates pile up to twice `k` before they are thinned.
+    let room = if k == 0 { 0 } else { columns.min(k.saturating_mul(2)) };
+    let mut candidates = context.allocate(DType::I64, &[dims.iter().product(), room])?;
+    dims.push(k);
+    let (mut values, mut indices) =
+        (context.allocate(T::DTYPE, &dims)?, context.allocate(DType::I64, &dims)?);
+    let (rows, all) = (input.elements::<T>()?, candidates.elements_mut::<i64>()?);
+    context.pool.for_rows(all, room, columns, |first, all| {
+        for (row, candidates) in rows[first * columns..].chunks(columns).zip(all.chunks_mut(room)) {
+            rank_row(row, k, candidates);
+        }
+    });
+    let results = values.elements_mut::<T>()?.iter_mut().zip(indices.elements_mut::<i64>()?);
+    for (position, (value, index)) in results.enumerate() {
+        *index = all[position / k * room + position % k];
+        *value = rows[position / k * columns + *index as usize];
+    }
+    context.recycle(candidates);
+    Ok([values, cast(context, indices, index_type)?].into_iter().collect())
+}
+
+/// Leaves the positions of the `k` best values at the start of `candidates`, in order.
+fn rank_row<T: Real>(row: &[T], k: usize, candidates: &mut [i64]) {
+    // NaN counts as the largest value, which makes the order total.
+    let order = |a: &i64, b: &i64| -> Ordering {
+        let (x, y) = (row[*a as usize], row[*b as usize]);
+        y.partial_cmp(&x).unwrap_or_else(|| y.is_unordered().cmp(&x.is_unordered())).then(a.cmp(b))
+    };
+    let (mut count, mut threshold) = (0, None);
+    for (index, &value) in row.iter().enumerate() {
+        if threshold.is_some_and(|threshold| value <= threshold) {
+            continue;
+        }
+        if count == candidates.len() {
+            threshold = Some(row[*candidates.select_nth_unstable_by(k - 1, order).1 as usize]);
+            count = k;
+        }
+        candidates[count] = index as i64;
+        count += 1;
+    }
+    candidates[..count].sort_unstable_by(order);
+}
+
+fn membership_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    let ([rows, _], [targets]) = (inputs[0].shape.with_rank()?, inputs[1].shape.with_rank()?);
+    Ok(vec![PartialShape::new([merge_dims(rows, targets)?]).into()])
+}
+
+/// A target that is out of range, or whose row is not all finite, is not among the best.
+fn membership_kernel(node: &Node) -> Result<Kernel> {
+    let k = node.attr("k").ok();
+    Ok(Kernel::new(move |context, inputs| {
+        let ([rows, classes], [count]) = (inputs[0].with_rank()?, inputs[1].with_rank()?);
+        ensure!(rows == count, "there are {rows} rows of predictions, but {count} targets");
+        let k = k.map_or_else(|| read_k(&inputs[2]), Ok)?;
+        let targets = cast(context, inputs[1].clone(), DType::I64)?;
+        let (scores, mut output) =
+            (inputs[0].elements::<f32>()?, context.allocate(DType::Bool, &[rows])?);
+        let answers = output.elements_mut::<Bool>()?.iter_mut().zip(targets.elements::<i64>()?);
+        for (row, (answer, &target)) in answers.enumerate() {
+            let row = &scores[row * classes..][..classes];
+            let is_in = |own: &f32| (row.iter().filter(|&score| score > own).count() as i64) < k;
+            let is_finite = row.iter().all(|score| score.is_finite());
+            *answer = (is_finite && row.get(target as usize).is_some_and(is_in)).into();
+        }
+        Ok(output)
+    }))
+}
