@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod arena;
+mod device_name;
 mod dtype;
 mod element;
 mod error;
@@ -14,6 +15,7 @@ mod tensor_proto;
 
 pub use arena::Arena;
 pub use bytes::Bytes;
+pub use device_name::DeviceName;
 pub use dtype::DType;
 pub use element::{Bool, Cell, Complex32, Complex64, Element, bf16, f16};
 pub use error::{Code, Error, Result, ResultExt};

@@ -10,6 +10,7 @@ mod constant;
 mod describe;
 mod edit;
 mod export;
+mod extend;
 mod extract;
 mod fact;
 mod function;

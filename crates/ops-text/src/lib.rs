@@ -9,10 +9,20 @@ mod hash;
 mod join;
 mod parse;
 mod pattern;
+mod print;
 mod split;
 
+pub use print::add_print_listener;
 use weir_op::Op;
 
 /// The rows of every module.
-pub const OPS: &[&[Op]] =
-    &[edit::OPS, format::OPS, hash::OPS, join::OPS, parse::OPS, pattern::OPS, split::OPS];
+pub const OPS: &[&[Op]] = &[
+    edit::OPS,
+    format::OPS,
+    hash::OPS,
+    join::OPS,
+    parse::OPS,
+    pattern::OPS,
+    print::OPS,
+    split::OPS,
+];

@@ -57,22 +57,24 @@ fn split_at_any(node: &Node) -> Result<Kernel> {
 
 /// Splits as Python does: at the whole separator, or at runs of white space if it is empty.
 fn split_at_whole(node: &Node) -> Result<Kernel> {
-    let most = node.attr("maxsplit").ok().filter(|&most| most > 0).unwrap_or(usize::MAX);
-    kernel(move |string, separator, emit| {
-        let at_spaces = separator.is_empty();
-        let mut rest = if at_spaces { trim_start(string) } else { string };
+    let most = node.attr("maxsplit").unwrap_or(usize::MAX);
+    kernel(move |mut rest, separator, emit| {
         for _ in 0..most {
-            let found = match separator.len() {
-                0 => rest.iter().position(is_space),
-                len => rest.windows(len).position(|window| window == separator),
-            };
-            let Some(end) = found else { break };
-            emit(&rest[..end]);
-            rest =
-                if at_spaces { trim_start(&rest[end..]) } else { &rest[end + separator.len()..] };
+            if separator.is_empty() {
+                rest = trim_start(rest);
+                if rest.is_empty() {
+                    return;
+                }
+                let end = rest.iter().position(is_space).unwrap_or(rest.len());
+                emit(&rest[..end]);
+                rest = trim_start(&rest[end..]);
+            } else {
+                let found = rest.windows(separator.len()).position(|window| window == separator);
+                let Some(end) = found else { break };
+                emit(&rest[..end]);
+                rest = &rest[end + separator.len()..];
+            }
         }
-        if !(at_spaces && rest.is_empty()) {
-            emit(rest);
-        }
+        emit(rest);
     })
 }

@@ -14,7 +14,7 @@ mod session;
 mod shapes;
 mod trace;
 
-pub use session::{Request, RunOptions, Session, SessionOptions, SharedGraph};
+pub use session::{Device, Request, RunOptions, Session, SessionOptions, SharedGraph};
 pub use shapes::Shapes;
 pub use trace::{Trace, TracedStep};
 

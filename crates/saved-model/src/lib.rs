@@ -36,7 +36,9 @@ pub fn load(
     let before = graph.read().clone();
     meta_graph.import(&mut graph.write(), &Shapes::new(registry))?;
     let start = || {
-        let mut session = Session::new(graph.clone(), registry, options);
+        // Whoever loads a model cannot change where its author pinned it.
+        let options = SessionOptions { places_softly: true, ..options.clone() };
+        let mut session = Session::new(graph.clone(), registry, &options);
         let steps = startup(folder, &meta_graph, &graph.read())?;
         for step in steps {
             step.run(&session, graph, run_options)

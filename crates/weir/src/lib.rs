@@ -8,9 +8,10 @@ use once_cell::sync::Lazy;
 use weir_core::Result;
 use weir_graph::Infer;
 use weir_op::{Op, Registry};
+pub use weir_ops_text::add_print_listener;
 use weir_runtime::Shapes;
 pub use weir_runtime::{
-    Request, RunOptions, Session, SessionOptions, SharedGraph, Trace, built_in_ops,
+    Device, Request, RunOptions, Session, SessionOptions, SharedGraph, Trace, built_in_ops,
 };
 pub use weir_saved_model::Loaded;
 

@@ -33,16 +33,15 @@ impl Lowering<'_> {
     }
 
     pub(super) fn dead(&mut self, node: &Arc<Node>, dtype: DType) -> ValueId {
-        let value = self.declare(unknown(dtype), true);
-        self.program[value].is_steady = true;
-        self.program.push(
-            Action::Constant(Value::Dead),
-            node.clone(),
-            Effects::None,
-            vec![],
-            vec![value],
-        );
-        value
+        self.known(node, dtype, Value::Dead)
+    }
+
+    /// A constant that may be dead, and of which nothing is assumed.
+    pub(super) fn known(&mut self, node: &Arc<Node>, dtype: DType, value: Value) -> ValueId {
+        let id = self.declare(unknown(dtype), matches!(value, Value::Dead));
+        self.program[id].is_steady = true;
+        self.program.push(Action::Constant(value), node.clone(), Effects::None, vec![], vec![id]);
+        id
     }
 
     /// A frame becomes a loop that does all its work in the test: it goes on while any value

@@ -2,13 +2,16 @@
 
 mod calls;
 mod frames;
+mod partial;
 mod role;
 mod schedule;
 
 use std::sync::Arc;
 
+pub use partial::Progress;
 pub use role::{BUILT_IN, Role};
 use rustc_hash::FxHashMap;
+pub use schedule::needed_nodes;
 use schedule::{Item, Schedule};
 use weir_core::{DType, PartialShape, Result, ResultExt, error};
 use weir_graph::signature::catalog;
@@ -263,6 +266,11 @@ impl<'a> Lowering<'a> {
 impl<'a> Scope<'a> {
     fn new(vertices: &'a [Vertex], fed: FxHashMap<Edge, ValueId>) -> Self {
         Self { vertices, fed, lowered: FxHashMap::default() }
+    }
+
+    /// A scope that knows what is fed but has no values, which is enough for scheduling.
+    fn outline(vertices: &'a [Vertex], request: &Request<'_>) -> Self {
+        Self::new(vertices, request.feeds.iter().map(|&edge| (edge, ValueId(0))).collect())
     }
 
     fn value(&self, edge: Edge) -> Result<ValueId> {

@@ -8,10 +8,11 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use weir_core::{Error, Result, bail, ensure, error};
-use weir_graph::{Edge, NodeId};
+use weir_graph::{Edge, NodeId, Vertex};
 
 use super::calls::MAX_NESTING;
 use super::{Role, Scope};
+use crate::Request;
 
 #[derive(Clone, Copy)]
 pub enum Item {
@@ -82,6 +83,22 @@ impl Schedule {
     pub fn items(&self, frame: usize) -> &[Item] {
         &self.0[frame]
     }
+
+    /// The node, or every node in the frame and in those inside it.
+    pub fn nodes(&self, item: Item) -> Vec<NodeId> {
+        match item {
+            Item::Node(id) => vec![id],
+            Item::Frame(frame) => {
+                self.items(frame).iter().flat_map(|&item| self.nodes(item)).collect()
+            }
+        }
+    }
+}
+
+/// The nodes that must run for `request`, sorted by id.
+pub fn needed_nodes(vertices: &[Vertex], request: &Request<'_>) -> Vec<NodeId> {
+    let scope = Scope::outline(vertices, request);
+    reachable(&scope, needs(&scope, request.fetches, request.targets).collect())
 }
 
 impl Scope<'_> {

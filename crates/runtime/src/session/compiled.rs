@@ -27,13 +27,15 @@ pub enum Effort {
 
 pub struct Compiled {
     pub plan: Plan,
+    /// The graph's revision when this was made.
+    revision: u64,
     effort: Effort,
     feeds: Vec<Edge>,
     fetches: Vec<Edge>,
     targets: Vec<NodeId>,
     /// The node and the declared fact of each feed.
     declared: Vec<(Arc<Node>, Fact)>,
-    fetched_nodes: Vec<Arc<Node>>,
+    pub fetched_nodes: Vec<Arc<Node>>,
     registry: &'static Registry,
     library: Library,
     callees: Mutex<Vec<(FunctionRef, Arc<Plan>)>>,
@@ -46,6 +48,9 @@ impl Compiled {
         request: &Request<'_>,
         effort: Effort,
     ) -> Result<Self> {
+        if request.fetches.is_empty() && request.targets.is_empty() {
+            bail!(InvalidArgument, "Must specify at least one target to fetch or execute");
+        }
         let describe = |&edge: &Edge| {
             let fact = graph.fact(edge)?;
             Ok((graph.vertex(edge.node)?.node.clone(), Fact::new(fact.dtype, fact.shape.clone())))
@@ -78,6 +83,7 @@ impl Compiled {
             lowering.request(graph.vertices(), request, declared.iter().map(assume).collect())?;
         Ok(Self {
             plan: finish(program, effort)?,
+            revision: graph.revision(),
             effort,
             feeds: request.feeds.to_vec(),
             fetches: request.fetches.to_vec(),
@@ -91,8 +97,8 @@ impl Compiled {
     }
 
     #[inline]
-    pub fn serves(&self, request: &Request<'_>, effort: Effort) -> bool {
-        self.effort == effort
+    pub fn serves(&self, request: &Request<'_>, effort: Effort, revision: u64) -> bool {
+        (self.effort, self.revision) == (effort, revision)
             && self.fetches == request.fetches
             && self.feeds == request.feeds
             && self.targets == request.targets
@@ -121,43 +127,45 @@ impl Compiled {
         );
         let mut misfits = Vec::new();
         for ((value, &edge), (node, fact)) in values.iter().zip(&self.feeds).zip(&self.declared) {
-            let name = format_args!("'{}:{}'", node.name, edge.index);
-            let (dtype, dims) = (value.dtype(), value.dims());
-            ensure!(
-                dtype == fact.dtype,
-                "feed {name} has type {dtype}, but must be {}",
-                fact.dtype
-            );
+            check_feed_type(node, edge.index, value)?;
+            let (name, dims) = (&node.name, value.dims());
             if !fact.shape.admits(dims) {
                 let shape = &fact.shape;
                 misfits.push((
                     edge,
-                    error!(InvalidArgument, "feed {name} has shape {dims:?}, but must be {shape}"),
+                    error!(
+                        InvalidArgument,
+                        "feed '{name}:{}' has shape {dims:?}, but must be {shape}", edge.index
+                    ),
                 ));
             }
         }
         Ok(misfits)
     }
+}
 
-    /// The fetched tensors among a run's `results`.
-    #[inline]
-    pub fn fetched(&self, results: Values) -> Result<Vec<Tensor>> {
-        let mut tensors = Vec::with_capacity(self.fetches.len());
-        for (position, result) in results.into_iter().enumerate() {
-            match (result, self.fetched_nodes.get(position)) {
-                (Value::Failed(error), _) => return Err(error),
-                (_, None) => {}
-                (Value::Host(tensor), Some(_)) => tensors.push(tensor),
-                (Value::Dead | Value::Empty, Some(node)) => {
-                    bail!(
-                        InvalidArgument,
-                        "{node} has no value: it is on a branch that was not taken"
-                    )
-                }
+#[inline]
+pub fn check_feed_type(node: &Node, index: usize, value: &Tensor) -> Result<()> {
+    let (name, given, wanted) = (&node.name, value.dtype(), node.outputs()[index].dtype);
+    ensure!(given == wanted, "feed '{name}:{index}' has type {given}, but must be {wanted}");
+    Ok(())
+}
+
+/// The tensors among a run's `results`, the first of which were fetched from `nodes`.
+#[inline]
+pub fn fetched(results: Values, nodes: &[Arc<Node>]) -> Result<Vec<Tensor>> {
+    let mut tensors = Vec::with_capacity(nodes.len());
+    for (position, result) in results.into_iter().enumerate() {
+        match (result, nodes.get(position)) {
+            (Value::Failed(error), _) => return Err(error),
+            (_, None) => {}
+            (Value::Host(tensor), Some(_)) => tensors.push(tensor),
+            (Value::Dead | Value::Empty, Some(node)) => {
+                bail!(InvalidArgument, "{node} has no value: it is on a branch that was not taken")
             }
         }
-        Ok(tensors)
     }
+    Ok(tensors)
 }
 
 fn finish(mut program: Program, effort: Effort) -> Result<Plan> {

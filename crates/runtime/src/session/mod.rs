@@ -1,25 +1,35 @@
 //! A graph with its state: variables, plans, threads and spare memory.
 
 mod compiled;
+mod devices;
+mod metadata;
 mod options;
+mod partial;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
-use compiled::{Compiled, Effort};
+use compiled::{Compiled, Effort, fetched};
+pub use devices::Device;
 pub use options::{RunOptions, SessionOptions};
 use parking_lot::{Mutex, RwLock};
+use partial::PartialRuns;
 use weir_core::{Arena, Error, Result, Tensor, bail};
-use weir_graph::{Edge, Graph, NodeId};
+use weir_graph::{Edge, Graph, Node, NodeId};
 use weir_kernels::{FloatMode, Pool, available_cores};
 use weir_op::{Context, Registry, Resources, Value};
 
 use crate::Trace;
-use crate::executor::Executor;
+use crate::executor::{Executor, Values};
+use crate::lower::needed_nodes;
+use crate::plan::Plan;
 
 /// How many plans a session keeps. The one unused for longest goes first.
 const MAX_PLANS: usize = 256;
+
+/// Whether each session of the process is closed.
+static SESSIONS: Mutex<Vec<Weak<AtomicBool>>> = Mutex::new(Vec::new());
 
 /// A graph that may grow while sessions use it.
 pub type SharedGraph = Arc<RwLock<Graph>>;
@@ -38,6 +48,7 @@ pub struct Session {
     graph: SharedGraph,
     registry: &'static Registry,
     options: SessionOptions,
+    devices: Vec<Device>,
     pool: Arc<Pool>,
     resources: Resources,
     /// Most recently used last.
@@ -45,7 +56,8 @@ pub struct Session {
     /// What finished runs left for the next ones.
     workspaces: Mutex<Vec<Workspace>>,
     enforced: Vec<Edge>,
-    is_closed: AtomicBool,
+    partial_runs: Mutex<PartialRuns>,
+    is_closed: Arc<AtomicBool>,
 }
 
 #[derive(Default)]
@@ -56,21 +68,33 @@ struct Workspace {
 
 impl Session {
     pub fn new(graph: SharedGraph, registry: &'static Registry, options: &SessionOptions) -> Self {
+        let (is_closed, mut sessions) = (Arc::default(), SESSIONS.lock());
+        if sessions.len() == sessions.capacity() {
+            sessions.retain(|session| session.strong_count() > 0);
+        }
+        sessions.push(Arc::downgrade(&is_closed));
+        drop(sessions);
         Self {
             graph,
             registry,
             options: options.clone(),
+            devices: Device::all(options),
             pool: pool(options.threads),
             resources: Resources::default(),
             plans: Mutex::default(),
             workspaces: Mutex::default(),
             enforced: Vec::new(),
-            is_closed: AtomicBool::new(false),
+            partial_runs: Mutex::default(),
+            is_closed,
         }
     }
 
     pub fn graph(&self) -> &SharedGraph {
         &self.graph
+    }
+
+    pub fn devices(&self) -> &[Device] {
+        &self.devices
     }
 
     /// Makes runs refuse feeds for `edges` that do not have the declared shape. Elsewhere they are
@@ -107,14 +131,42 @@ impl Session {
         values: &[Tensor],
         options: &RunOptions,
     ) -> Result<Vec<Tensor>> {
-        let compiled = Compiled::new(&self.graph.read(), self.registry, request, Effort::Plain)?;
-        let compiled = Arc::new(compiled);
+        let compiled = Arc::new(self.compile(request, Effort::Plain)?);
         self.run_with(request, values, options, None, |_| Ok(compiled.clone()))
     }
 
     /// Stops the runs in flight at their next step, and refuses later ones.
     pub fn close(&self) {
         self.is_closed.store(true, Ordering::Relaxed);
+    }
+
+    /// Closes every session of the process.
+    pub fn close_all() {
+        let sessions = std::mem::take(&mut *SESSIONS.lock());
+        sessions
+            .iter()
+            .filter_map(Weak::upgrade)
+            .for_each(|flag| flag.store(true, Ordering::Relaxed));
+    }
+
+    fn check_open(&self) -> Result<()> {
+        if self.is_closed.load(Ordering::Relaxed) {
+            bail!(Cancelled, "Session has been closed");
+        }
+        Ok(())
+    }
+
+    fn place(&self, node: &Node) -> Result<usize> {
+        devices::place(&self.devices, node, self.options.places_softly)
+    }
+
+    fn compile(&self, request: &Request<'_>, effort: Effort) -> Result<Compiled> {
+        let graph = self.graph.read();
+        let compiled = Compiled::new(&graph, self.registry, request, effort)?;
+        for id in needed_nodes(graph.vertices(), request) {
+            self.place(&graph.vertices()[id].node)?;
+        }
+        Ok(compiled)
     }
 
     fn run_with(
@@ -125,29 +177,29 @@ impl Session {
         trace: Option<&mut Trace>,
         compile: impl Fn(Effort) -> Result<Arc<Compiled>>,
     ) -> Result<Vec<Tensor>> {
-        if self.is_closed.load(Ordering::Relaxed) {
-            bail!(Cancelled, "the session has been closed");
-        }
-        if request.fetches.is_empty() && request.targets.is_empty() {
-            bail!(InvalidArgument, "Must specify at least one target to fetch or execute");
-        }
+        self.check_open()?;
         let _mode = FloatMode::enter();
         let effort = |wanted| if self.options.optimize { wanted } else { Effort::Plain };
         let compiled = compile(effort(Effort::DeclaredShapes))?;
         let misfits = compiled.misfits(values)?;
+        let run = |compiled: &Compiled| {
+            let results = self.execute(compiled, &compiled.plan, values, options, trace)?;
+            fetched(results, &compiled.fetched_nodes)
+        };
         let Some((_, suspect)) = misfits.first() else {
-            return self.execute(&compiled, values, options, trace);
+            return run(&compiled);
         };
         if let Some((_, error)) = misfits.iter().find(|(edge, _)| self.enforced.contains(edge)) {
             return Err(error.clone());
         }
-        self.execute(&*compile(effort(Effort::AnyShape))?, values, options, trace)
+        run(&*compile(effort(Effort::AnyShape))?)
             .map_err(|error| Error::new(error.code(), format_args!("{suspect}: {error}")))
     }
 
     fn cached(&self, request: &Request<'_>, effort: Effort) -> Result<Arc<Compiled>> {
+        let revision = self.graph.read().revision();
         let find = |plans: &mut Vec<Arc<Compiled>>| {
-            let index = plans.iter().rposition(|plan| plan.serves(request, effort))?;
+            let index = plans.iter().rposition(|plan| plan.serves(request, effort, revision))?;
             plans[index..].rotate_left(1);
             plans.last().cloned()
         };
@@ -155,7 +207,7 @@ impl Session {
             return Ok(compiled);
         }
         // Planning takes a while, during which other requests go on running.
-        let compiled = Arc::new(Compiled::new(&self.graph.read(), self.registry, request, effort)?);
+        let compiled = Arc::new(self.compile(request, effort)?);
         let mut plans = self.plans.lock();
         Ok(find(&mut plans).unwrap_or_else(|| {
             if plans.len() == MAX_PLANS {
@@ -169,10 +221,11 @@ impl Session {
     fn execute(
         &self,
         compiled: &Compiled,
+        plan: &Plan,
         values: &[Tensor],
         options: &RunOptions,
         trace: Option<&mut Trace>,
-    ) -> Result<Vec<Tensor>> {
+    ) -> Result<Values> {
         let mut workspace = self.workspaces.lock().pop().unwrap_or_default();
         workspace.slots.extend(values.iter().cloned().map(Value::Host));
         let timeout = options.timeout.or(self.options.timeout);
@@ -183,9 +236,9 @@ impl Session {
             deadline: timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
             trace,
         };
-        let results = executor.run(&compiled.plan, &mut workspace.slots);
+        let results = executor.run(plan, &mut workspace.slots);
         self.workspaces.lock().push(workspace);
-        compiled.fetched(results?)
+        results
     }
 }
 

@@ -5,12 +5,18 @@ use std::time::Duration;
 use weir_core::{Result, error};
 use weir_proto::{ConfigProto, Message};
 
+const MAX_CPUS: i32 = 1 << 12;
+
 #[derive(Clone, Debug)]
 pub struct SessionOptions {
     /// The threads that share one step, the caller's included. 0 means one for each core.
     pub threads: usize,
     /// With this off, every node runs as it is written. That is the reference for the optimizer.
     pub optimize: bool,
+    /// How many CPU devices the session lists. They share the threads.
+    pub cpu_count: u32,
+    /// Whether a node that asks for a device that we lack runs on the first CPU.
+    pub places_softly: bool,
     /// For runs that set none of their own.
     pub timeout: Option<Duration>,
 }
@@ -21,6 +27,8 @@ impl Default for SessionOptions {
         Self {
             threads: setting("TF_NUM_INTRAOP_THREADS").unwrap_or(0),
             optimize: setting("WEIR_OPTIMIZE") != Some(0),
+            cpu_count: 1,
+            places_softly: false,
             timeout: None,
         }
     }
@@ -36,6 +44,11 @@ impl SessionOptions {
         let threads = usize::try_from(config.intra_op_parallelism_threads).unwrap_or(0);
         Ok(Self {
             threads: if threads > 0 { threads } else { defaults.threads },
+            cpu_count: config
+                .device_count
+                .get("CPU")
+                .map_or(1, |&count| count.clamp(1, MAX_CPUS) as u32),
+            places_softly: config.allow_soft_placement,
             timeout: timeout(config.operation_timeout_in_ms),
             ..defaults
         })
@@ -44,6 +57,10 @@ impl SessionOptions {
 
 #[derive(Clone, Debug, Default)]
 pub struct RunOptions {
+    /// Whether the metadata has the time of each step.
+    pub traces: bool,
+    /// Whether the metadata has the nodes of each device.
+    pub outputs_partitions: bool,
     pub timeout: Option<Duration>,
 }
 
@@ -52,7 +69,11 @@ impl RunOptions {
     pub fn decode(encoded: &[u8]) -> Result<Self> {
         let options = weir_proto::RunOptions::decode(encoded)
             .map_err(|cause| error!(InvalidArgument, "Unparseable RunOptions: {cause}"))?;
-        Ok(Self { timeout: timeout(options.timeout_in_ms) })
+        Ok(Self {
+            traces: options.trace_level > 0,
+            outputs_partitions: options.output_partition_graphs,
+            timeout: timeout(options.timeout_in_ms),
+        })
     }
 }
 
