@@ -37,7 +37,8 @@ impl Source {
         if let Self::Output(edge) = self { Some(edge) } else { None }
     }
 
-    fn new(node: NodeId, index: Option<usize>) -> Self {
+    /// An output of `node`, or without an index, waiting on it.
+    pub fn new(node: NodeId, index: Option<usize>) -> Self {
         index.map_or(Self::Control(node), |index| Self::Output(Edge { node, index }))
     }
 }

@@ -1,0 +1,194 @@
+//! Running a session, at once or in parts.
+
+use std::ffi::{CString, c_char, c_int};
+use std::iter;
+
+use smallvec::SmallVec;
+use weir::{Request, Session};
+use weir_core::{Result, Tensor};
+use weir_graph::{Edge, NodeId};
+
+use super::graph::TF_Graph;
+use super::operation::{TF_Operation, TF_Output};
+use super::session::{self, TF_Session};
+use crate::ffi::{Out, Shared, Text, array, barrier, c_string, fill};
+use crate::tf_buffer::TF_Buffer;
+use crate::tf_status::TF_Status;
+use crate::tf_tensor::TF_Tensor;
+
+/// A run with no more feeds, fetches or targets than fit here allocates nothing for them.
+pub(super) type Few<T> = SmallVec<[T; 4]>;
+
+/// One of the host's arrays, with its length.
+pub(super) type Counted<T> = (*const T, c_int);
+
+/// What a run feeds, fetches and targets.
+pub(super) struct Wiring {
+    pub feeds: Few<Edge>,
+    pub fetches: Few<Edge>,
+    pub targets: Few<NodeId>,
+}
+
+impl Wiring {
+    /// # Safety
+    /// Each array is null or as long as its count.
+    #[inline]
+    unsafe fn new(
+        graph: &TF_Graph,
+        inputs: Counted<TF_Output>,
+        outputs: Counted<TF_Output>,
+        targets: Counted<Option<&TF_Operation>>,
+    ) -> Result<Self> {
+        // SAFETY: The caller promises the elements.
+        unsafe {
+            Ok(Self {
+                feeds: graph.edges(inputs.0, inputs.1, "inputs")?,
+                fetches: graph.edges(outputs.0, outputs.1, "outputs")?,
+                targets: graph.nodes(targets.0, targets.1, "target_opers")?,
+            })
+        }
+    }
+
+    #[inline]
+    pub fn request(&self) -> Request<'_> {
+        Request { feeds: &self.feeds, fetches: &self.fetches, targets: &self.targets }
+    }
+
+    #[inline]
+    pub fn run(
+        &self,
+        session: &Session,
+        values: &[Tensor],
+        options: Option<&TF_Buffer>,
+        metadata: Option<&mut TF_Buffer>,
+    ) -> Result<Vec<Tensor>> {
+        let options = session::run_options(options)?;
+        let Some(buffer) = metadata else { return session.run(&self.request(), values, &options) };
+        buffer.check_empty()?;
+        let (outputs, metadata) = session.run_with_metadata(&self.request(), values, &options)?;
+        if !metadata.is_empty() {
+            buffer.put(&metadata)?;
+        }
+        Ok(outputs)
+    }
+
+    pub fn start_partial_run(&self, session: &Session, handle: &Out<*const c_char>) -> Result<()> {
+        handle.set(c_string(&session.start_partial_run(&self.request())?).into_raw())
+    }
+}
+
+/// Gives `run` the host's tensors, and the host the results, or nulls on failure.
+///
+/// # Safety
+/// Each array is null or as long as its count.
+#[inline]
+pub(super) unsafe fn exchange(
+    inputs: Counted<Shared<TF_Tensor>>,
+    (outputs, noutputs): (*mut Option<Box<TF_Tensor>>, c_int),
+    run: impl FnOnce(&[Tensor]) -> Result<Vec<Tensor>>,
+) -> Result<()> {
+    let mut values = Few::new();
+    // SAFETY: The caller promises the tensors.
+    let read = unsafe { array(inputs.0, inputs.1, "input_values") }.and_then(|given| {
+        given.iter().try_for_each(|value| value.required("a feed")?.value().map(|v| values.push(v)))
+    });
+    // SAFETY: The caller promises the room. The array may be the one just read.
+    unsafe { fill(outputs, noutputs, iter::repeat_with(|| None)) }?;
+    read?;
+    let results = run(&values)?.into_iter().map(TF_Tensor::expose).collect::<Result<Few<_>>>()?;
+    // SAFETY: As above. The nulls that are overwritten own nothing.
+    unsafe { fill(outputs, noutputs, results.into_iter().map(Some)) }.map(drop)
+}
+
+/// Feeds `input_values` to `inputs`, runs `target_opers`, and writes the values of `outputs` to
+/// `output_values`: new tensors for the caller to free, or nulls on failure. The caller keeps the
+/// input tensors. `run_options` and `run_metadata` may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_SessionRun(
+    session: Shared<TF_Session>,
+    run_options: Option<&TF_Buffer>,
+    inputs: *const TF_Output,
+    input_values: *const Shared<TF_Tensor>,
+    ninputs: c_int,
+    outputs: *const TF_Output,
+    output_values: *mut Option<Box<TF_Tensor>>,
+    noutputs: c_int,
+    target_opers: *const Option<&TF_Operation>,
+    ntargets: c_int,
+    run_metadata: Option<&mut TF_Buffer>,
+    status: Option<&mut TF_Status>,
+) {
+    // SAFETY: The host promises that each array is as long as its count.
+    barrier(status, (), || unsafe {
+        exchange((input_values, ninputs), (output_values, noutputs), |values| {
+            let TF_Session { session, graph } = session.required("session")?;
+            Wiring::new(graph, (inputs, ninputs), (outputs, noutputs), (target_opers, ntargets))?
+                .run(session, values, run_options, run_metadata)
+        })
+    });
+}
+
+/// Starts a run whose feeds and fetches are spread over calls of TF_SessionPRun. `handle` receives
+/// its name, or null on failure. Free that with TF_DeletePRunHandle.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_SessionPRunSetup(
+    session: Shared<TF_Session>,
+    inputs: *const TF_Output,
+    ninputs: c_int,
+    outputs: *const TF_Output,
+    noutputs: c_int,
+    target_opers: *const Option<&TF_Operation>,
+    ntargets: c_int,
+    handle: Out<*const c_char>,
+    status: Option<&mut TF_Status>,
+) {
+    barrier(status, (), || {
+        handle.set(std::ptr::null())?;
+        let TF_Session { session, graph } = session.required("session")?;
+        // SAFETY: The host promises that each array is as long as its count.
+        unsafe {
+            Wiring::new(graph, (inputs, ninputs), (outputs, noutputs), (target_opers, ntargets))
+        }?
+        .start_partial_run(session, &handle)
+    });
+}
+
+/// Like TF_SessionRun, for some of the feeds and fetches of a partial run. Each may be given once,
+/// and the run ends with the last. The targets of the setup run as soon as their inputs allow.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_SessionPRun(
+    session: Shared<TF_Session>,
+    handle: Text,
+    inputs: *const TF_Output,
+    input_values: *const Shared<TF_Tensor>,
+    ninputs: c_int,
+    outputs: *const TF_Output,
+    output_values: *mut Option<Box<TF_Tensor>>,
+    noutputs: c_int,
+    target_opers: *const Option<&TF_Operation>,
+    ntargets: c_int,
+    status: Option<&mut TF_Status>,
+) {
+    // SAFETY: The host promises that each array is as long as its count.
+    barrier(status, (), || unsafe {
+        exchange((input_values, ninputs), (output_values, noutputs), |values| {
+            let TF_Session { session, graph } = session.required("session")?;
+            let wiring = Wiring::new(
+                graph,
+                (inputs, ninputs),
+                (outputs, noutputs),
+                (target_opers, ntargets),
+            )?;
+            session.continue_partial_run(handle.required("handle")?, &wiring.request(), values)
+        })
+    });
+}
+
+/// Frees a partial run's name. An unfinished run keeps its tensors until its session is freed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_DeletePRunHandle(handle: *const c_char) {
+    if !handle.is_null() {
+        // SAFETY: The host gives back a name that `start_partial_run` made.
+        drop(unsafe { CString::from_raw(handle.cast_mut()) });
+    }
+}

@@ -1,0 +1,79 @@
+//! Keeps our errors, panics and floating-point exceptions from reaching the host as anything but a
+//! status.
+
+use std::any::Any;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+
+use weir_core::{Error, Result, error};
+use weir_kernels::FloatMode;
+use weir_kernels::fork::Shield;
+
+use super::HostMemory;
+use crate::tf_status::TF_Status;
+
+/// Runs the body of an export that may lock or compute. Sets or clears `status`, and gives
+/// `fallback` on failure.
+#[inline]
+pub fn barrier<T>(
+    status: Option<&mut TF_Status>,
+    fallback: T,
+    body: impl FnOnce() -> Result<T>,
+) -> T {
+    let value = {
+        let (_shield, _mode) = (Shield::enter(), FloatMode::enter());
+        catch(status, fallback, body)
+    };
+    HostMemory::release_waiting();
+    value
+}
+
+/// Like [`barrier`], for a body that takes no lock and does no floating-point arithmetic.
+#[inline]
+pub fn catch<T>(
+    status: Option<&mut TF_Status>,
+    fallback: T,
+    body: impl FnOnce() -> Result<T>,
+) -> T {
+    let result = outcome(body);
+    if let Some(status) = status {
+        status.record(result.as_ref().err());
+    }
+    result.unwrap_or(fallback)
+}
+
+/// What `body` returns, or its panic as an error.
+#[inline]
+pub fn outcome<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    static SILENCE: Once = Once::new();
+    if !SILENCE.is_completed() {
+        let _shield = Shield::enter();
+        // The library has its own copy of `std`, so a Rust host keeps its hook.
+        SILENCE.call_once(|| panic::set_hook(Box::new(|_| {})));
+    }
+    panic::catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| Err(bug(&*payload)))
+}
+
+#[cold]
+fn bug(payload: &(dyn Any + Send)) -> Error {
+    let formatted = payload.downcast_ref::<String>().map(String::as_str);
+    let cause = formatted.or(payload.downcast_ref::<&str>().copied()).unwrap_or("a panic");
+    error!(Internal, "{cause} (this is a bug in Weir)")
+}
+
+#[cfg(test)]
+mod tests {
+    use weir_core::Code;
+
+    use super::*;
+    use crate::tf_status::TF_GetCode;
+
+    #[test]
+    fn a_panic_becomes_a_status_and_success_clears_it() {
+        let mut status = TF_Status::default();
+        assert_eq!(barrier(Some(&mut status), -1, || panic!("lost")), -1);
+        assert_eq!(TF_GetCode(Some(&status)), Code::Internal as i32);
+        assert_eq!(barrier(Some(&mut status), -1, || Ok(7)), 7);
+        assert_eq!(TF_GetCode(Some(&status)), 0);
+    }
+}

@@ -1,0 +1,218 @@
+//! Tensors: a type, a shape, and elements in row-major order. A string element is a TF_TString.
+//!
+//! ```c
+//! #include <stdbool.h>
+//! #include <stdint.h>
+//!
+//! #include "tensorflow/c/c_api_macros.h"
+//! #include "tensorflow/c/tf_datatype.h"
+//! #include "tensorflow/c/tf_status.h"
+//!
+//! /* Where a kernel wants a tensor to be allocated. */
+//! typedef struct TF_AllocatorAttributes {
+//!   size_t struct_size;
+//!   TF_Bool on_host;
+//! } TF_AllocatorAttributes;
+//!
+//! #define TF_ALLOCATOR_ATTRIBUTES_STRUCT_SIZE TF_OFFSET_OF_END(TF_AllocatorAttributes, on_host)
+//! ```
+
+use std::ffi::{c_int, c_void};
+use std::{mem, ptr};
+
+use weir_core::{ALIGNMENT, DType, Dims, Result, Tensor, element_count, error};
+
+use crate::ffi::{HostMemory, HostTensor, Required, Shared, array, barrier, catch, count};
+use crate::tf_datatype::TF_DataType;
+use crate::tf_status::TF_Status;
+
+/// A tensor. Its elements stay at one address, where the caller may read and rewrite them.
+pub struct TF_Tensor(HostTensor);
+
+impl TF_Tensor {
+    #[inline]
+    pub(crate) fn expose(tensor: Tensor) -> Result<Box<Self>> {
+        Ok(Box::new(Self(HostTensor::expose(tensor)?)))
+    }
+
+    #[inline]
+    pub(crate) fn value(&self) -> Result<Tensor> {
+        self.0.value()
+    }
+
+    pub(crate) fn assign(&mut self, tensor: Tensor) -> Result<()> {
+        self.0 = HostTensor::expose(tensor)?;
+        Ok(())
+    }
+}
+
+/// # Safety
+/// `dims` is null or has `num_dims` elements.
+#[inline]
+unsafe fn read_dims(dims: *const i64, num_dims: c_int) -> Result<Dims> {
+    // SAFETY: The caller promises the elements.
+    let sizes = unsafe { array(dims, num_dims, "dims") }?.iter().map(|&size| {
+        usize::try_from(size)
+            .map_err(|_| error!(InvalidArgument, "a dimension cannot have size {size}"))
+    });
+    sizes.collect()
+}
+
+#[inline]
+fn release(tensor: HostTensor) {
+    if tensor.holds_objects() {
+        barrier(None, (), move || Ok(tensor).map(drop));
+    } else {
+        HostMemory::releasing(|| drop(tensor));
+    }
+}
+
+/// Returns a tensor over the caller's `len` bytes, or null if they are too few. Free it with
+/// TF_DeleteTensor.
+///
+/// Numbers at a multiple of TF_TensorDefaultAlignment are used in place and never written. Other
+/// numbers are copied. Strings are neither copied nor read here, and are the deallocator's to free.
+/// The deallocator runs exactly once, on a thread of the caller's: before this returns, if the
+/// bytes were copied or refused.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_NewTensor(
+    dtype: TF_DataType,
+    dims: *const i64,
+    num_dims: c_int,
+    data: *mut c_void,
+    len: usize,
+    deallocator: Option<unsafe extern "C" fn(data: *mut c_void, len: usize, arg: *mut c_void)>,
+    deallocator_arg: *mut c_void,
+) -> Option<Box<TF_Tensor>> {
+    HostMemory::releasing(|| {
+        catch(None, None, || {
+            // SAFETY: The host promises `len` bytes until the deallocator runs, and the sizes.
+            let (memory, dims) = unsafe {
+                (
+                    HostMemory::new(data, len, deallocator, deallocator_arg),
+                    read_dims(dims, num_dims),
+                )
+            };
+            let tensor = HostTensor::adopt(DType::from_number(dtype)?, dims?, memory)?;
+            Ok(Some(Box::new(TF_Tensor(tensor))))
+        })
+    })
+}
+
+/// Returns the alignment, in bytes, at which TF_NewTensor needs no copy.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_TensorDefaultAlignment() -> usize {
+    ALIGNMENT
+}
+
+/// Returns a tensor over `len` fresh bytes, or null if they are too few or memory ran out. Strings
+/// start empty. TF_DeleteTensor frees the tensor and its strings.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_AllocateTensor(
+    dtype: TF_DataType,
+    dims: *const i64,
+    num_dims: c_int,
+    len: usize,
+) -> Option<Box<TF_Tensor>> {
+    catch(None, None, || {
+        // SAFETY: The host promises `num_dims` sizes.
+        let dims = unsafe { read_dims(dims, num_dims) }?;
+        Ok(Some(Box::new(TF_Tensor(HostTensor::allocate(DType::from_number(dtype)?, dims, len)?))))
+    })
+}
+
+/// Returns `tensor` if the library allocated its bytes and no other tensor shares them, else null.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_TensorMaybeMove(tensor: Shared<TF_Tensor>) -> Shared<TF_Tensor> {
+    if tensor.get().is_some_and(|tensor| tensor.0.is_exclusive()) { tensor } else { Shared::NULL }
+}
+
+/// Frees a tensor.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_DeleteTensor(tensor: Option<Box<TF_Tensor>>) {
+    if let Some(tensor) = tensor {
+        release(tensor.0);
+    }
+}
+
+/// Returns the type of the elements.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_TensorType(tensor: Option<&TF_Tensor>) -> TF_DataType {
+    tensor.map_or(0, |tensor| tensor.0.dtype as TF_DataType)
+}
+
+/// Gives the same bytes another shape. A tensor whose shape needs more bytes cannot be fed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_SetShape(
+    tensor: Option<&mut TF_Tensor>,
+    dims: *const i64,
+    num_dims: c_int,
+) {
+    catch(None, (), || {
+        // SAFETY: The host promises `num_dims` sizes.
+        let dims = unsafe { read_dims(dims, num_dims) }?;
+        element_count(&dims)?;
+        tensor.required("tensor")?.0.dims = dims;
+        Ok(())
+    });
+}
+
+/// Returns the number of dimensions.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_NumDims(tensor: Option<&TF_Tensor>) -> c_int {
+    tensor.map_or(0, |tensor| count(tensor.0.dims.len()))
+}
+
+/// Returns the size of one dimension, or -1 if there is no such dimension.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_Dim(tensor: Option<&TF_Tensor>, dim_index: c_int) -> i64 {
+    let size = tensor.and_then(|tensor| tensor.0.dims.get(usize::try_from(dim_index).ok()?));
+    size.map_or(-1, |&size| size as i64)
+}
+
+/// Returns the number of bytes at TF_TensorData.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_TensorByteSize(tensor: Option<&TF_Tensor>) -> usize {
+    tensor.map_or(0, |tensor| tensor.0.len)
+}
+
+/// Returns the elements, which the tensor still owns. Null for a fetched resource or variant.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_TensorData(tensor: Option<&TF_Tensor>) -> *mut c_void {
+    tensor.map_or(ptr::null_mut(), |tensor| tensor.0.data.cast())
+}
+
+/// Returns the product of the dimensions.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_TensorElementCount(tensor: Option<&TF_Tensor>) -> i64 {
+    tensor.map_or(0, |tensor| tensor.0.dims.iter().product::<usize>() as i64)
+}
+
+/// Makes `to` share the bytes of `from`, as elements of `dtype` with the shape given. The sizes in
+/// bytes must agree. The caller still frees both tensors.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TF_TensorBitcastFrom(
+    from: *const TF_Tensor,
+    dtype: TF_DataType,
+    to: *mut TF_Tensor,
+    new_dims: *const i64,
+    num_new_dims: c_int,
+    status: Option<&mut TF_Status>,
+) {
+    catch(status, (), || {
+        // SAFETY: The host promises null or a live tensor, and `num_new_dims` sizes.
+        let (from, dims) = unsafe { (from.as_ref(), read_dims(new_dims, num_new_dims)?) };
+        let view = from.required("from")?.0.bitcast(DType::from_number(dtype)?, dims)?;
+        // SAFETY: The same promise. `to` may be `from`, which is no longer borrowed.
+        release(mem::replace(&mut unsafe { to.as_mut() }.required("to")?.0, view));
+        Ok(())
+    });
+}
+
+/// Returns whether TF_TensorData is a multiple of TF_TensorDefaultAlignment. Strings always count.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_TensorIsAligned(tensor: Option<&TF_Tensor>) -> bool {
+    tensor.is_some_and(|TF_Tensor(tensor)| {
+        tensor.dtype == DType::String || tensor.data.addr().is_multiple_of(ALIGNMENT)
+    })
+}
