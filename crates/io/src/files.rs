@@ -69,7 +69,10 @@ pub fn rename(from: &Path, to: &Path) -> Result<()> {
 /// Gives `to` the contents of `from`, without a copy where the filesystem has links.
 pub fn duplicate(from: &Path, to: &Path) -> Result<()> {
     let _ = fs::remove_file(to);
-    let copy = |_| fs::copy(from, to).and_then(|_| File::open(to)?.sync_all());
+    let copy = |_| {
+        let mut file = File::create_new(to)?;
+        io::copy(&mut File::open(from)?, &mut file).and_then(|_| file.sync_all())
+    };
     fs::hard_link(from, to).or_else(copy).map_err(failure("write", to))
 }
 

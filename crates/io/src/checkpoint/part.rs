@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use weir_core::{Dims, Result, Tensor, element_count, error, with_cell};
+use weir_core::{Dims, Result, Tensor, bail, element_count, error, with_cell};
 use weir_proto::TensorSliceProto;
 use weir_proto::tensor_slice_proto::Extent;
 
@@ -34,10 +34,16 @@ impl Part {
             let ranges = ranges.split(':').filter(|range| !range.is_empty());
             let extent = ranges.map(range).collect::<Option<_>>()?;
             element_count(&whole).ok()?;
-            Self::from_proto(&whole, &TensorSliceProto { extent })
+            Some((whole, TensorSliceProto { extent }))
         };
         let text = text.escape_ascii();
-        parse().ok_or_else(|| error!(InvalidArgument, "'{text}' is not a shape and a slice of it"))
+        let Some((whole, slice)) = parse() else {
+            bail!(InvalidArgument, "'{text}' is not a shape and a slice of it");
+        };
+        // The code is TensorFlow's.
+        Self::from_proto(&whole, &slice).ok_or_else(|| {
+            error!(Internal, "the slice in '{text}' does not fit the shape before it")
+        })
     }
 
     pub fn whole(&self) -> &[usize] {

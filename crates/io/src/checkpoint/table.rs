@@ -15,6 +15,7 @@ const TRAILER_BYTES: usize = 5;
 /// Snappy and shared key prefixes each expand a real block by less than this.
 const MAX_EXPANSION: usize = 32;
 const BLOCK_BYTES: usize = 256 << 10;
+const WHOLE_KEY_INTERVAL: usize = 16;
 
 pub type Entry = (Vec<u8>, Bytes);
 
@@ -39,8 +40,10 @@ pub fn encode<'a>(entries: impl IntoIterator<Item = (&'a [u8], Vec<u8>)>) -> Vec
     let mut entries = entries.into_iter().peekable();
     while let Some((key, value)) = entries.next() {
         block.add(key, &value);
-        if block.bytes.len() >= BLOCK_BYTES || entries.peek().is_none() {
-            blocks.add(key, &std::mem::take(&mut block).append_to(&mut file));
+        let is_last = entries.peek().is_none();
+        if is_last || block.bytes.len() >= BLOCK_BYTES {
+            let bound = if is_last { short_bound(key) } else { key.into() };
+            blocks.add(&bound, &std::mem::take(&mut block).append_to(&mut file));
         }
     }
     let mut footer = Block::default().append_to(&mut file);
@@ -92,20 +95,36 @@ fn varints<const N: usize>(bytes: &mut &[u8]) -> Option<[usize; N]> {
     Some(numbers)
 }
 
-/// A block being written. Every key is stored whole.
+/// A short key that sorts no earlier than `key`.
+fn short_bound(key: &[u8]) -> Vec<u8> {
+    match key.iter().position(|&byte| byte != 0xff) {
+        Some(at) => [&key[..at], &[key[at] + 1]].concat(),
+        None => key.into(),
+    }
+}
+
+/// A block being written.
 #[derive(Default)]
 struct Block {
     bytes: Vec<u8>,
+    count: usize,
+    last_key: Vec<u8>,
+    /// Where the keys that are stored whole begin.
     starts: Vec<u32>,
 }
 
 impl Block {
     fn add(&mut self, key: &[u8], value: &[u8]) {
-        self.starts.push(self.bytes.len() as u32);
-        for number in [0, key.len(), value.len()] {
+        if self.count.is_multiple_of(WHOLE_KEY_INTERVAL) {
+            self.starts.push(self.bytes.len() as u32);
+            self.last_key.clear();
+        }
+        let shared = key.iter().zip(&self.last_key).take_while(|(a, b)| a == b).count();
+        for number in [shared, key.len() - shared, value.len()] {
             encode_varint(number as u64, &mut self.bytes);
         }
-        self.bytes.extend(key.iter().chain(value));
+        self.bytes.extend(key[shared..].iter().chain(value));
+        (self.count, self.last_key) = (self.count + 1, key.into());
     }
 
     /// Returns the block's encoded place in `file`.
