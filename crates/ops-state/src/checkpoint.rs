@@ -3,10 +3,12 @@
 use std::path::Path;
 use std::sync::OnceLock;
 
-use weir_core::{Bytes, DType, PartialShape, Result, Tensor, bail, ensure, merge_dims};
+use weir_core::{
+    Bytes, Code, DType, Dim, Error, PartialShape, Result, Tensor, bail, ensure, merge_dims,
+};
 use weir_graph::{Fact, Node};
 use weir_io::checkpoint::{self, Part, Reader, Writer};
-use weir_io::files;
+use weir_io::files::{self, Draft};
 use weir_op::{Effects, Kernel, Op};
 
 use crate::common::{only_scalars, require_scalars, scalar};
@@ -17,6 +19,7 @@ pub const OPS: &[Op] = &[
     Op::new("MergeV2Checkpoints", merge_shape, merge),
     Op::new("ShardedFilename", only_scalars, sharded_filename),
     Op::new("ReadFile", only_scalars, read_file).with_effects(Effects::Volatile),
+    Op::new("WriteFile", only_scalars, write_file),
 ];
 
 /// The name of each of `count` tensors, and which part of it is meant.
@@ -36,24 +39,25 @@ fn part_of(slice: &Bytes) -> Result<Option<Part>> {
     (!slice.is_empty()).then(|| Part::parse(slice)).transpose()
 }
 
-pub fn path_in(tensor: &Tensor) -> Result<&Path> {
+fn path_in(tensor: &Tensor) -> Result<&Path> {
     files::path_of(tensor.item::<Bytes>()?)
 }
 
-fn check_requests(inputs: &[&Fact], count: usize) -> Result<()> {
+/// Returns how many tensors are named, if that is known.
+fn check_requests(inputs: &[&Fact]) -> Result<Dim> {
     require_scalars(&inputs[..1])?;
-    inputs[1..3]
-        .iter()
-        .try_for_each(|list| merge_dims(list.shape.with_rank::<1>()?[0], Some(count)).map(drop))
+    let ([names], [slices]) = (inputs[1].shape.with_rank()?, inputs[2].shape.with_rank()?);
+    merge_dims(names, slices)
 }
 
 fn restore_shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
-    let count = node.outputs().len();
-    check_requests(inputs, count)?;
+    let (count, named) = (node.outputs().len(), check_requests(inputs)?);
     let Some(slices) = inputs[2].value() else { return Ok(vec![Fact::default(); count]) };
+    merge_dims(named, Some(count))?;
     let shape = |part: Part| PartialShape::known(&part.dims());
     let fact = |slice| Ok(part_of(slice)?.map(shape).unwrap_or_default().into());
-    slices.elements()?.iter().map(fact).collect()
+    let facts: Result<_> = slices.elements()?.iter().map(fact).collect();
+    facts.map_err(|cause| Error::new(Code::InvalidArgument, cause))
 }
 
 fn restore(node: &Node) -> Result<Kernel> {
@@ -77,7 +81,7 @@ fn restore(node: &Node) -> Result<Kernel> {
 }
 
 fn save_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
-    check_requests(inputs, inputs.len() - 3).map(|()| Vec::new())
+    merge_dims(check_requests(inputs)?, Some(inputs.len() - 3)).map(|_| Vec::new())
 }
 
 fn save(_: &Node) -> Result<Kernel> {
@@ -134,5 +138,16 @@ fn sharded_filename(_: &Node) -> Result<Kernel> {
 fn read_file(_: &Node) -> Result<Kernel> {
     Ok(Kernel::new(|context, inputs| {
         context.scalar(files::read(files::path_of(scalar::<Bytes>(&inputs[0])?)?)?)
+    }))
+}
+
+fn write_file(_: &Node) -> Result<Kernel> {
+    Ok(Kernel::action(|_, inputs| {
+        let (path, contents) = (scalar::<Bytes>(&inputs[0])?, scalar::<Bytes>(&inputs[1])?);
+        let path = files::path_of(path)?;
+        files::make_folder_of(path)?;
+        let mut draft = Draft::beside(path)?;
+        draft.append(contents)?;
+        files::rename(draft.settle()?, path)
     }))
 }

@@ -8,6 +8,13 @@ use weir_graph::{Fact, Node};
 /// The shared name that asks for a fresh resource on every run.
 pub const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
+/// The container and the name of the resource that `node` stands for.
+pub fn identity(node: &Node) -> Result<(String, String)> {
+    let shared_name: &str = node.attr("shared_name")?;
+    let name = if shared_name.is_empty() { &node.name } else { shared_name };
+    Ok((node.attr::<&str>("container")?.into(), name.into()))
+}
+
 pub fn resource(value: impl Opaque) -> Result<Tensor> {
     Tensor::from_object(DType::Resource, Arc::new(value))
 }

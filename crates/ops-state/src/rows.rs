@@ -34,11 +34,11 @@ pub fn split(tensor: &Tensor, lengths: &Tensor) -> Result<Vec<Tensor>> {
 
 /// A tensor of shape `dims` that holds the pieces in order. Each comes with its number of
 /// elements, and a missing one is zeros.
-fn join<'a>(
+fn join(
     context: &Context<'_>,
     dtype: DType,
     dims: &[usize],
-    pieces: &mut dyn Iterator<Item = (usize, Option<&'a Tensor>)>,
+    pieces: &mut dyn Iterator<Item = (usize, Option<&Tensor>)>,
 ) -> Result<Tensor> {
     let mut joined = context.allocate(dtype, dims)?;
     with_cell!(dtype, T => {

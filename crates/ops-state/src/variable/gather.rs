@@ -5,7 +5,7 @@ use weir_graph::{Fact, Node};
 use weir_op::engine::gather::{self, Slices, pick, with_indices};
 use weir_op::{Effects, Kernel, Op};
 
-use super::resource::existing;
+use super::Kind;
 use crate::common::{held_shape, same_type};
 
 pub const OPS: &[Op] = &[
@@ -14,7 +14,7 @@ pub const OPS: &[Op] = &[
 ];
 
 fn value_of(handle: &Tensor, dtype: DType) -> Result<Tensor> {
-    let value = existing(handle)?.read()?;
+    let value = Kind::Resource.variable(handle)?.read()?;
     same_type(value.dtype(), dtype).map(|()| value)
 }
 

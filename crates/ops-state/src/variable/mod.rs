@@ -1,22 +1,74 @@
 //! Variables. Resource and reference variables are both a [`Variable`] behind a handle.
 
 pub mod gather;
+pub mod optimize;
 pub mod reference;
 pub mod resource;
+pub mod scatter;
 
-use weir_core::{Result, Tensor, ensure};
-use weir_op::Variable;
+use weir_core::{DType, PartialShape, Result, Tensor, bail, ensure};
+use weir_graph::{Fact, Node};
+use weir_op::{Inputs, Kernel, Outputs, Variable};
 
-use crate::combine::Combine;
-use crate::common::same_type;
+use crate::combine::Sign;
+use crate::common::{held_shape, same_type};
 
-/// Adds `change` to the variable behind `handle`, or subtracts it.
-fn adjust(handle: &Tensor, change: &Tensor, combine: Combine) -> Result<()> {
-    handle.object::<Variable>()?.update(|value| {
-        check_like(value, change)?;
-        combine(value.bytes_mut()?, change.bytes()?);
-        Ok(())
-    })
+/// All that sets an op on reference variables apart from its twin on resource variables.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Reference,
+    Resource,
+}
+
+impl Kind {
+    /// The kind of the variable that is the node's first input.
+    fn of(node: &Node) -> Self {
+        if node.inputs()[0].is_ref { Self::Reference } else { Self::Resource }
+    }
+
+    fn value_shape(self, variable: &Fact, dtype: DType) -> Result<PartialShape> {
+        match self {
+            Self::Reference => Ok(variable.shape.clone()),
+            Self::Resource => held_shape(variable, dtype),
+        }
+    }
+
+    /// To TensorFlow, a resource variable that has no value does not exist.
+    fn variable(self, handle: &Tensor) -> Result<&Variable> {
+        let variable = handle.object::<Variable>()?;
+        if self == Self::Resource && !variable.is_initialized() {
+            bail!(NotFound, "variable '{}' is uninitialized", variable.name());
+        }
+        Ok(variable)
+    }
+
+    /// An op that changes a reference variable passes it on.
+    fn outputs(self, inputs: &Inputs<'_>) -> Outputs {
+        (self == Self::Reference).then(|| inputs[0].clone()).into_iter().collect()
+    }
+}
+
+/// The facts of [`Kind::outputs`].
+fn changed_shape(node: &Node, shape: PartialShape) -> Vec<Fact> {
+    vec![shape.into(); node.outputs().len()]
+}
+
+/// The shape function of an op that takes a variable and a value of its shape.
+fn like_value(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    let shape = Kind::of(node).value_shape(inputs[0], node.inputs()[1].dtype)?;
+    Ok(changed_shape(node, shape.merge(&inputs[1].shape)?))
+}
+
+/// Adds a value to a variable, or subtracts it.
+fn adjust(node: &Node) -> Result<Kernel> {
+    let (kind, combine) = (Kind::of(node), Sign::of(node.op()).combine(node.inputs()[1].dtype)?);
+    Ok(Kernel::multiple(move |_, inputs| {
+        kind.variable(&inputs[0])?.update(|value| {
+            check_like(value, &inputs[1])?;
+            combine(value.bytes_mut()?, inputs[1].bytes()?);
+            Ok(kind.outputs(inputs))
+        })
+    }))
 }
 
 /// Checks that `other` has the type and shape of a variable's `value`.

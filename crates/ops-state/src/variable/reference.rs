@@ -6,8 +6,8 @@ use weir_graph::{Fact, Node};
 use weir_op::{Effects, Kernel, Op, Variable, shape};
 
 use super::resource::is_initialized;
-use super::{adjust, check_like};
-use crate::combine::Sign;
+use super::{adjust, check_like, like_value};
+use crate::common::identity;
 
 pub const OPS: &[Op] = &[
     Op::new("Variable", variable_shape, variable).with_effects(Effects::None),
@@ -15,8 +15,8 @@ pub const OPS: &[Op] = &[
     Op::new("IsVariableInitialized", shape::scalars, is_initialized)
         .with_effects(Effects::ReadsVariables),
     Op::new("Assign", assign_shape, assign),
-    Op::new("AssignAdd", merged_shape, assign_adjusted),
-    Op::new("AssignSub", merged_shape, assign_adjusted),
+    Op::new("AssignAdd", like_value, adjust),
+    Op::new("AssignSub", like_value, adjust),
 ];
 
 fn declared_shape(node: &Node) -> Result<PartialShape> {
@@ -31,22 +31,16 @@ fn variable_shape(node: &Node, _: &[&Fact]) -> Result<Vec<Fact>> {
 }
 
 fn variable(node: &Node) -> Result<Kernel> {
-    let container = node.attr::<&str>("container")?.to_owned();
-    let shared_name: &str = node.attr("shared_name")?;
-    let name = if shared_name.is_empty() { &node.name } else { shared_name }.to_owned();
+    let (container, name) = identity(node)?;
     let shape = declared_shape(node)?;
     Ok(Kernel::new(move |context, _| {
         context.resources.handle(&container, &name, || Ok(Variable::declared(&name, shape.clone())))
     }))
 }
 
-fn merged_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
-    Ok(vec![inputs[0].shape.merge(&inputs[1].shape)?.into()])
-}
-
 fn assign_shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     if node.attr("validate_shape")? {
-        return merged_shape(node, inputs);
+        return like_value(node, inputs);
     }
     Ok(vec![inputs[1].shape.clone().into()])
 }
@@ -66,14 +60,6 @@ fn assign(node: &Node) -> Result<Kernel> {
             );
         }
         variable.assign(value)?;
-        Ok(inputs.take(0))
-    }))
-}
-
-fn assign_adjusted(node: &Node) -> Result<Kernel> {
-    let combine = Sign::of(node.op()).combine(node.attr("T")?)?;
-    Ok(Kernel::new(move |_, inputs| {
-        adjust(&inputs[0], &inputs[1], combine)?;
         Ok(inputs.take(0))
     }))
 }

@@ -1,11 +1,10 @@
 //! Resource variables, the kind that TensorFlow 2 makes.
 
-use weir_core::{Bool, DType, PartialShape, Result, Tensor, bail};
+use weir_core::{Bool, DType, PartialShape, Result, Tensor};
 use weir_graph::{Fact, Node};
 use weir_op::{Effects, Kernel, Op, Variable, shape};
 
-use super::{adjust, check_like};
-use crate::combine::Sign;
+use super::{Kind, adjust, check_like, like_value};
 use crate::common::{ANONYMOUS, held_shape, resource, same_type};
 
 pub const OPS: &[Op] = &[
@@ -14,30 +13,24 @@ pub const OPS: &[Op] = &[
     Op::new("VariableShape", shape_shape, shape_of).with_effects(Effects::ReadsVariables),
     Op::new("VarIsInitializedOp", shape::scalars, is_initialized)
         .with_effects(Effects::ReadsVariables),
-    Op::new("AssignVariableOp", assign_shape, assign),
-    Op::new("AssignAddVariableOp", assign_shape, assign_adjusted),
-    Op::new("AssignSubVariableOp", assign_shape, assign_adjusted),
+    Op::new("AssignVariableOp", like_value, assign),
+    Op::new("AssignAddVariableOp", like_value, adjust),
+    Op::new("AssignSubVariableOp", like_value, adjust),
     Op::new("DestroyResourceOp", shape::unknown, destroy),
     // Reads never copy here: a write does, if a reader still holds the value.
     Op::new("DisableCopyOnRead", shape::unknown, |_| Ok(Kernel::action(|_, _| Ok(()))))
         .with_effects(Effects::None),
 ];
 
-/// The variable behind `handle`, for ops to which one without a value does not exist.
-pub fn existing(handle: &Tensor) -> Result<&Variable> {
-    let variable = handle.object::<Variable>()?;
-    if !variable.is_initialized() {
-        bail!(NotFound, "variable '{}' is uninitialized", variable.name());
-    }
-    Ok(variable)
-}
-
 fn handle_shape(node: &Node, _: &[&Fact]) -> Result<Vec<Fact>> {
     Ok(vec![Fact::holding(node.attr("dtype")?, node.attr("shape")?)])
 }
 
 fn handle_effects(node: &Node) -> Effects {
-    if node.attr("shared_name") == Ok(ANONYMOUS) { Effects::Volatile } else { Effects::None }
+    match node.attr("shared_name") {
+        Ok(ANONYMOUS) => Effects::Volatile,
+        _ => Effects::None,
+    }
 }
 
 fn handle(node: &Node) -> Result<Kernel> {
@@ -72,7 +65,7 @@ fn shape_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
 fn shape_of(node: &Node) -> Result<Kernel> {
     let dtype: DType = node.attr("out_type")?;
     Ok(Kernel::new(move |_, inputs| {
-        let value = existing(&inputs[0])?.read()?;
+        let value = Kind::Resource.variable(&inputs[0])?.read()?;
         let sizes: Vec<i64> = value.dims().iter().map(|&size| size as i64).collect();
         Tensor::from_ints(dtype, &[sizes.len()], &sizes)
     }))
@@ -83,11 +76,6 @@ pub(super) fn is_initialized(_: &Node) -> Result<Kernel> {
         let variable = inputs[0].object::<Variable>();
         context.scalar(Bool::from(variable.is_ok_and(Variable::is_initialized)))
     }))
-}
-
-fn assign_shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
-    held_shape(inputs[0], node.attr("dtype")?)?.merge(&inputs[1].shape)?;
-    Ok(Vec::new())
 }
 
 fn assign(node: &Node) -> Result<Kernel> {
@@ -104,21 +92,13 @@ fn assign(node: &Node) -> Result<Kernel> {
     }))
 }
 
-fn assign_adjusted(node: &Node) -> Result<Kernel> {
-    let combine = Sign::of(node.op()).combine(node.attr("dtype")?)?;
-    Ok(Kernel::action(move |_, inputs| {
-        existing(&inputs[0])?;
-        adjust(&inputs[0], &inputs[1], combine)
-    }))
-}
-
 /// Other resources are freed with their last handle.
 fn destroy(node: &Node) -> Result<Kernel> {
     let may_be_missing: bool = node.attr("ignore_lookup_error")?;
     Ok(Kernel::action(move |_, inputs| {
         if let Ok(variable) = inputs[0].object::<Variable>() {
             if !may_be_missing {
-                existing(&inputs[0])?;
+                Kind::Resource.variable(&inputs[0])?;
             }
             variable.clear();
         }

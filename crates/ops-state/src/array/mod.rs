@@ -1,0 +1,141 @@
+//! Tensor arrays and stacks, in which TensorFlow 1 loops keep their sequences.
+//!
+//! Unlike a list, an array is a resource that ops change. A `flow` scalar passes from op to op
+//! only to order them. Each item is written once, except in a gradient's array, where writes add.
+
+pub mod ops;
+pub mod stack;
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+use rustc_hash::FxHashMap;
+use weir_core::{
+    Bytes, DType, Dims, Object, Opaque, PartialShape, Result, Tensor, bail, ensure, error,
+};
+use weir_op::Context;
+
+use crate::combine::Sign;
+use crate::common::same_type;
+use crate::rows::{check_item, common_dims, grow};
+
+/// What a handle holds until it is closed.
+#[derive(Debug)]
+struct Closable<T>(Mutex<Option<T>>);
+
+impl<T: std::fmt::Debug + Send + 'static> Opaque for Closable<T> {}
+
+/// TensorFlow declares these handles to have two elements, and graphs record that shape.
+const HANDLE_DIMS: [usize; 1] = [2];
+
+fn open<T: std::fmt::Debug + Send + 'static>(value: T) -> Result<Tensor> {
+    let mut handle = Tensor::zeros(DType::Resource, &HANDLE_DIMS)?;
+    handle.cells_mut()?.fill(Object::new(Arc::new(Closable(Mutex::new(Some(value))))));
+    Ok(handle)
+}
+
+fn lock<T: std::fmt::Debug + Send + 'static>(handle: &Tensor) -> Result<MutexGuard<'_, Option<T>>> {
+    ensure!(!handle.is_empty(), "the handle is empty");
+    Ok(handle.cells::<Object>()?[0].get::<Closable<T>>()?.0.lock())
+}
+
+#[derive(Debug, Default)]
+struct TensorArray {
+    dtype: DType,
+    item_shape: PartialShape,
+    items: Vec<Item>,
+    may_grow: bool,
+    clears_after_read: bool,
+    has_identical_shapes: bool,
+    adds_writes: bool,
+    /// The handles of the arrays for its gradients, by the name of the backward pass.
+    gradients: FxHashMap<Bytes, Tensor>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Item {
+    /// Absent while the item is zeros, and once it has been cleared.
+    value: Option<Tensor>,
+    /// Known once it has been written.
+    dims: Option<Dims>,
+    was_read: bool,
+}
+
+impl TensorArray {
+    fn with<R>(handle: &Tensor, work: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
+        work(lock(handle)?.as_mut().ok_or_else(|| error!(NotFound, "the TensorArray is closed"))?)
+    }
+
+    fn resize(&mut self, len: usize) -> Result<()> {
+        grow(&mut self.items, len)?;
+        self.items.resize(len, Item::default());
+        Ok(())
+    }
+
+    fn position(&self, index: i32) -> Result<usize> {
+        let len = self.items.len();
+        ensure!((index as usize) < len, "a TensorArray of size {len} has no item {index}");
+        Ok(index as usize)
+    }
+
+    fn write(&mut self, index: i32, value: Tensor) -> Result<()> {
+        if self.may_grow && index >= 0 && index as usize >= self.items.len() {
+            self.resize(index as usize + 1)?;
+        }
+        let position = self.position(index)?;
+        same_type(self.dtype, value.dtype())?;
+        check_item(&self.item_shape, value.dims())?;
+        if self.has_identical_shapes {
+            self.item_shape = PartialShape::known(value.dims());
+        }
+        let item = &mut self.items[position];
+        ensure!(!item.was_read, "cannot write item {index} of a TensorArray: it has been read");
+        if let Some(dims) = &item.dims {
+            ensure!(self.adds_writes, "item {index} of a TensorArray has already been written");
+            check_item(&PartialShape::known(dims), value.dims())?;
+        }
+        item.dims = Some(value.dims().into());
+        match &mut item.value {
+            Some(sum) => Sign::Plus.combine(self.dtype)?(sum.bytes_mut()?, value.bytes()?),
+            None => item.value = Some(value),
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, context: &Context<'_>, index: i32) -> Result<Tensor> {
+        let position = self.position(index)?;
+        let item = &mut self.items[position];
+        if item.was_read && self.clears_after_read {
+            bail!(InvalidArgument, "item {index} of a TensorArray was cleared when it was read");
+        }
+        let value = if self.clears_after_read { item.value.take() } else { item.value.clone() };
+        let value = match value {
+            Some(value) => value,
+            None => {
+                let dims = common_dims(&self.item_shape, item.dims.as_deref().into_iter())?;
+                context.zeros(self.dtype, &dims)?
+            }
+        };
+        item.was_read = true;
+        Ok(value)
+    }
+
+    /// The handle of the array that collects this one's gradients in the backward pass `source`.
+    fn gradient(&mut self, source: &Bytes) -> Result<Tensor> {
+        if let Some(handle) = self.gradients.get(source) {
+            return Ok(handle.clone());
+        }
+        self.may_grow = false;
+        let zeros = |item: &Item| Item { dims: item.dims.clone(), ..Item::default() };
+        let handle = open(Self {
+            dtype: self.dtype,
+            item_shape: self.item_shape.clone(),
+            items: self.items.iter().map(zeros).collect(),
+            clears_after_read: true,
+            adds_writes: true,
+            ..Self::default()
+        })?;
+        self.gradients.insert(source.clone(), handle.clone());
+        Ok(handle)
+    }
+}
