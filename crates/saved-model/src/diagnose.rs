@@ -74,24 +74,16 @@ fn no_model_in_folder(folder: &Path) -> Error {
     }
 }
 
-/// The model's file at `path` does not parse.
-pub fn unreadable(path: &Path, cause: impl Display) -> Error {
-    let name = file_name(path);
+/// The model's file at `path` is not what its name says.
+pub fn unreadable(path: &Path, code: Code, cause: impl Display) -> Error {
+    let (name, shown) = (file_name(path), path.display());
     let is_text = path.ends_with(FILE_NAMES[1]);
     let own = if is_text { FileKind::SavedModelText } else { FileKind::SavedModel };
-    match FileKind::of(path).filter(|&kind| kind != own) {
-        Some(kind) => wrong_kind(Code::DataLoss, format_args!("{name} is"), kind, path),
-        None => error!(
-            DataLoss,
-            "{name} is truncated or corrupt. Copy or download it again: '{}' ({cause})",
-            path.display()
-        ),
+    if let Some(kind) = FileKind::of(path).filter(|&kind| kind != own) {
+        return wrong_kind(code, format_args!("{name} is"), kind, path);
     }
-}
-
-/// The model's file at `path` parses, but as a SavedModel with nothing in it.
-pub fn no_meta_graph(path: &Path) -> Error {
-    Error::new(Code::NotFound, unreadable(path, "it holds no graph"))
+    let advice = "Copy or download it again";
+    Error::new(code, format_args!("{name} is truncated or corrupt. {advice}: '{shown}' ({cause})"))
 }
 
 /// A pointer is a valid vocabulary, so it would load and then give wrong answers.

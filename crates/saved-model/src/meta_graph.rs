@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use weir_core::{Bytes, Result, bail, error};
+use weir_core::{Bytes, Code, Result, bail, error};
 use weir_graph::{Edge, Graph, Infer};
 use weir_io::files;
 use weir_proto::collection_def::Kind;
 use weir_proto::{AssetFileDef, DecodeError, GraphDef, Message, MetaGraphDef, text, wire};
 
 use crate::diagnose;
+use crate::file_kind::FileKind;
 
 pub const FILE_NAMES: [&str; 2] = ["saved_model.pb", "saved_model.pbtxt"];
 
@@ -33,24 +34,35 @@ pub fn model_file(folder: &Path) -> Option<PathBuf> {
     FILE_NAMES.iter().map(|name| folder.join(name)).find(|path| files::exists(path))
 }
 
+/// The stored bytes of each meta graph in the model's file.
+fn split(path: &Path) -> Result<Vec<Bytes>> {
+    // TensorFlow has one code for a file that ends too early, and another for other damage.
+    let code = |is_cut_short| if is_cut_short { Code::OutOfRange } else { Code::DataLoss };
+    let mut content = files::read(path)?;
+    if path.ends_with(FILE_NAMES[1]) {
+        let binary = text::to_binary("SavedModel", &content);
+        content = binary
+            .map_err(|cause| diagnose::unreadable(path, code(cause.is_at_end), cause))?
+            .into();
+    }
+    wire::submessages(&content, META_GRAPHS_FIELD).map_err(|cause| {
+        diagnose::unreadable(path, code(FileKind::of(path) == Some(FileKind::SavedModel)), cause)
+    })
+}
+
 impl MetaGraph {
     pub fn read(folder: &Path, tags: &[&str]) -> Result<Self> {
         let path = model_file(folder).ok_or_else(|| diagnose::no_model(folder))?;
-        let mut content = files::read(&path)?;
-        if path.ends_with(FILE_NAMES[1]) {
-            let binary = text::to_binary("SavedModel", &content);
-            content = binary.map_err(|cause| diagnose::unreadable(&path, cause))?.into();
-        }
-        let all = wire::submessages(&content, META_GRAPHS_FIELD)
-            .and_then(|all| all.into_iter().map(|one| Self::decode(&path, one)).collect());
-        let mut all: Vec<Self> = all.map_err(|cause| diagnose::unreadable(&path, cause))?;
+        let all = split(&path)?.into_iter().map(|encoded| Self::decode(&path, encoded));
+        let all = all.collect::<Result<Vec<_>, _>>();
+        let mut all = all.map_err(|cause| diagnose::unreadable(&path, Code::DataLoss, cause))?;
 
         let wanted: BTreeSet<&str> = tags.iter().copied().collect();
         if let Some(index) = all.iter().position(|meta_graph| meta_graph.tags() == wanted) {
             return Ok(all.swap_remove(index));
         }
         if all.iter().all(|meta_graph| meta_graph.graph_def.is_empty()) {
-            return Err(diagnose::no_meta_graph(&path));
+            return Err(diagnose::unreadable(&path, Code::NotFound, "it holds no graph"));
         }
         let offered: Vec<_> = all.iter().map(|one| format!("{:?}", one.tags())).collect();
         bail!(
@@ -66,7 +78,7 @@ impl MetaGraph {
         let imported = graph.import(&self.graph_def, shapes);
         imported.map(drop).map_err(|refusal| match GraphDef::decode(self.graph_def.clone()) {
             Ok(_) => refusal,
-            Err(cause) => diagnose::unreadable(&self.path, cause),
+            Err(cause) => diagnose::unreadable(&self.path, Code::DataLoss, cause),
         })
     }
 

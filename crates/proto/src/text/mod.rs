@@ -23,6 +23,8 @@ const REFERENCE_OFFSET: i32 = 100;
 pub struct SyntaxError {
     pub line: usize,
     pub expected: &'static str,
+    /// Whether the text ended too early.
+    pub is_at_end: bool,
 }
 
 impl fmt::Display for SyntaxError {

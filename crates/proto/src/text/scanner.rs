@@ -14,7 +14,8 @@ impl<'a> Scanner<'a> {
 
     pub fn error(&self, expected: &'static str) -> SyntaxError {
         let read = &self.text[..self.text.len() - self.rest.len()];
-        SyntaxError { line: 1 + read.iter().filter(|&&byte| byte == b'\n').count(), expected }
+        let line = 1 + read.iter().filter(|&&byte| byte == b'\n').count();
+        SyntaxError { line, expected, is_at_end: self.rest.is_empty() }
     }
 
     /// The next byte after white space and comments.
