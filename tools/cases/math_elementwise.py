@@ -144,6 +144,8 @@ def broadcasting() -> Cases:
     yield op("Neg", floats(0, 3))
     yield op("AddV2", floats(2, 3), floats(2)).fails()
     yield op("TanhGrad", floats(2, 3), floats(3)).fails()
+    for exponent in (2.0, 3.0, 2.5, [[2.0]]):
+        yield close(op("Pow", np.append(floats(9), edges("float32")), exponent), "float32")
     yield op("Pow", [2, 3], [1, -1]).fails()
     # TensorFlow reports this as an internal error for the two that truncate.
     yield from (op(name, [4, 5], [1, 0]).fails() for name in DIVISIONS if "Truncate" not in name)
@@ -153,7 +155,9 @@ def broadcasting() -> Cases:
         yield op(name, floats(2), floats(3), incompatible_shape_error=False)
         yield op(name, ints(2, 3, high=2), 1, incompatible_shape_error=False)
     # Flattened, since TensorFlow infers a rank that shapes which do not broadcast would belie.
-    yield graph("lenient Equal", lambda x, y: tf.reshape(x == y, [-1]), ints(2, 3, high=2), [0, 1, 1])
+    yield graph(
+        "lenient Equal", lambda x, y: tf.reshape(x == y, [-1]), ints(2, 3, high=2), [0, 1, 1]
+    )
     yield op("ApproximateEqual", [1.0, 2.0, 3.0], [1.25, 2.5, 4.0], tolerance=0.5)
     yield op("ApproximateEqual", floats(2), floats(3)).fails()
 

@@ -72,7 +72,9 @@ def convolutions() -> Cases:
     yield op("Conv2D", x, weights, padding="SAME", strides=[1, 1, 1]).fails()
     yield op("Conv2D", x, weights, padding="SAME", strides=[2, 1, 1, 1]).fails()
     yield op("Conv2D", x, weights, **(EXPLICIT | {"explicit_paddings": [1] * 8})).fails()
-    yield close(graph("many patches", large, floats(2, 30, 1, 8), floats(40, 8), floats(3, 3, 8, 8)))
+    yield close(
+        graph("many patches", large, floats(2, 30, 1, 8), floats(40, 8), floats(3, 3, 8, 8))
+    )
 
 
 def large(rows: Any, columns: Any, weights: Any) -> Any:
@@ -129,4 +131,6 @@ def resizing() -> Cases:
         yield op(name, floats(0, 2, 2, 1), [3, 3])
         yield op(name, floats(1, 0, 2, 1), [3, 3]).fails()
         yield from (op(name, floats(1, 2, 2, 1), size).fails() for size in ([0, 3], [3]))
-        yield op(name, np.ones((1, 2, 2, 1)), [3, 3], align_corners=True, half_pixel_centers=True).fails()
+        yield op(
+            name, np.ones((1, 2, 2, 1)), [3, 3], align_corners=True, half_pixel_centers=True
+        ).fails()

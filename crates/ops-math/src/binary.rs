@@ -2,10 +2,11 @@
 
 use std::ops::{BitAnd, BitOr, BitXor, Rem};
 
+use num_traits::Float;
 use weir_core::{Bytes, Result, ensure};
 use weir_graph::{Fact, Node};
 use weir_op::engine::broadcast::binary::{by_reference, plain, tuned};
-use weir_op::engine::broadcast::{self, same_shapes};
+use weir_op::engine::broadcast::{self, same_shapes, unary};
 use weir_op::engine::number::{Complex, Number, Real};
 use weir_op::shape::like_first_input;
 use weir_op::{Kernel, Op, typed};
@@ -56,8 +57,8 @@ pub const OPS: &[Op] = &[
         x.minus(y).conjugate().times(x.minus(y))
     })),
     binary!("Pow",
-        [f32, f64] => plain(T::powf),
-        [i32, i64] => refusing(integer_power::<T>, |y| y < 0, "Integers to negative integer powers are not allowed"),
+        [f32, f64] => float_power::<T>(),
+        [i32, i64] => refusing(integer_power::<T>, |y| y < 0, "An integer exponent is negative"),
         [Complex] => plain(T::powc),
     ),
     binary!("DivNoNan", [f32, f64, Complex] => tuned(|x: T, y| unless_zero(y, x.over(y)))),
@@ -151,6 +152,20 @@ fn unless_zero<T: Number>(guard: T, result: T) -> T {
 #[inline(always)]
 fn reciprocal_slope<T: Number>(y: T, dy: T) -> T {
     unless_zero(dy, T::ZERO.minus(y.times(y).conjugate()).times(dy))
+}
+
+/// Squares and cubes, as in variances and GELU, are far faster as products.
+fn float_power<T: Number + Float>() -> Kernel {
+    let (square, cube) = (unary::tuned(|x: T| x * x), unary::tuned(|x: T| x * x * x));
+    let (general, [two, three]) = (plain(T::powf), [2, 3].map(T::from_count));
+    Kernel::multiple(move |context, inputs| {
+        let kernel = match (inputs[1].elements::<T>()?, inputs[1].rank()) {
+            (&[exponent], 0) if exponent == two => &square,
+            (&[exponent], 0) if exponent == three => &cube,
+            _ => &general,
+        };
+        kernel.run(context, inputs)
+    })
 }
 
 fn integer_power<T: Number + Into<i64>>(base: T, exponent: T) -> T {

@@ -42,7 +42,9 @@ fn equality_shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
 
 fn equality(node: &Node, if_equal: bool) -> Result<Kernel> {
     let kernel = typed!(node,
-        [f32, f64, i32, i64, u64, Complex, Bool] => vectorized(move |x: T, y| Bool::from((x == y) == if_equal)),
+        [f32, f64, i32, i64, u64, Complex, Bool] => {
+            vectorized(move |x: T, y| Bool::from((x == y) == if_equal))
+        },
         [Bytes] => by_reference(move |x: &T, y| Bool::from((x == y) == if_equal)),
     )?;
     if node.attr("incompatible_shape_error")? {
@@ -59,6 +61,7 @@ fn equality(node: &Node, if_equal: bool) -> Result<Kernel> {
 fn approximate_equality(node: &Node) -> Result<Kernel> {
     let tolerance: f32 = node.attr("tolerance")?;
     typed!(node, [f32, f64] => {
-        plain(move |x: T, y: T| Bool::from((x - y).abs() <= T::from(tolerance))).checking(same_shapes)
+        let is_close = move |x: T, y: T| Bool::from((x - y).abs() <= T::from(tolerance));
+        plain(is_close).checking(same_shapes)
     })
 }

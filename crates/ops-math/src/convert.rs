@@ -74,7 +74,8 @@ fn bucketize(node: &Node) -> Result<Kernel> {
         boundaries.partition_point(|&boundary| x >= boundary.into() || x.is_nan()) as i32
     };
     typed!(node,
-        [f32, f64] => plain(move |x: T| bucket(f64::from(x))),
+        [f32] => plain(move |x: T| bucket(x.into())),
+        [f64] => plain(bucket),
         // TensorFlow compares an integer with the boundaries as a float.
         [i32, i64] => plain(move |x: T| bucket((x as f32).into())),
     )

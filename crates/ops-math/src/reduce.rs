@@ -34,18 +34,22 @@ pub const OPS: &[Op] = &[
         let dtype = node.inputs()[0].dtype;
         typed!(node,
             [f32] => kernel(node, folding(Reduction::Max))?,
-            [f64, i32, i64, u64] => kernel(node, folding(Plain(least(dtype, T::LEAST), T::larger)))?,
+            [f64, i32, i64, u64] => {
+                kernel(node, folding(Plain(least(dtype, T::LEAST), T::larger)))?
+            },
         )
     }),
     Op::new("Min", shape, |node| {
         let dtype = node.inputs()[0].dtype;
         typed!(node,
             [f32] => kernel(node, folding(Reduction::Min))?,
-            [f64, i32, i64, u64] => kernel(node, folding(Plain(greatest(dtype, T::GREATEST), T::smaller)))?,
+            [f64, i32, i64, u64] => {
+                kernel(node, folding(Plain(greatest(dtype, T::GREATEST), T::smaller)))?
+            },
         )
     }),
-    reduction!("All", [Bool] => folding(Plain(true.into(), |a: T, b: T| (a.get() & b.get()).into()))),
-    reduction!("Any", [Bool] => folding(Plain(false.into(), |a: T, b: T| (a.get() | b.get()).into()))),
+    reduction!("All", [Bool] => logical(true, |a, b| a & b)),
+    reduction!("Any", [Bool] => logical(false, |a, b| a | b)),
     reduction!("EuclideanNorm",
         [f32, f64, Complex] => norm(T::sqrt),
         [i32, i64, u64] => norm(|x: T| (x as f64).sqrt() as T),
@@ -94,6 +98,13 @@ fn kernel(node: &Node, compute: impl Compute) -> Result<Kernel> {
 
 fn folding<T: Element>(fold: impl Fold<T> + Send + 'static) -> impl Compute {
     move |context, input, axes, keep_dims| reduce(context, input, axes, keep_dims, &fold)
+}
+
+fn logical(
+    identity: bool,
+    combine: impl Fn(bool, bool) -> bool + Send + Sync + 'static,
+) -> impl Compute {
+    folding(Plain(identity.into(), move |a: Bool, b: Bool| combine(a.get(), b.get()).into()))
 }
 
 fn mean<T: Number>(

@@ -23,7 +23,7 @@ pub const OPS: &[Op] = &[
     Op::new("ArgMin", position_shape, position::<false>),
 ];
 
-/// The index of the axis that the scalar `axis` names, its size, and the distance between its elements.
+/// The index of the scalar `axis`, its size, and the distance between its elements.
 fn along(input: &Tensor, axis: &Tensor) -> Result<[usize; 3]> {
     ensure!(axis.rank() == 0, "the axis must be a scalar, but has shape {:?}", axis.dims());
     let axis = axis_index(axis.to_int()?, input.rank())?;

@@ -67,7 +67,8 @@ fn select(
     if !output.is_empty() {
         let layout = Layout::new(dims, [condition, then.dims(), otherwise.dims()]);
         with_cell!(then.dtype(), T => {
-            fill::<T>(context, &layout, flags, [then.cells()?, otherwise.cells()?], output.cells_mut()?)
+            let choices = [then.cells()?, otherwise.cells()?];
+            fill::<T>(context, &layout, flags, choices, output.cells_mut()?)
         });
     }
     Ok(output)

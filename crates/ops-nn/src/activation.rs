@@ -30,7 +30,9 @@ macro_rules! slope {
 
 pub const OPS: &[Op] = &[
     activation!("Relu", [f32, f64, i32, i64, u64] => tuned(|x: T| x.larger(T::ZERO))),
-    activation!("Relu6", [f32, f64, i32, i64, u64] => tuned(|x: T| x.larger(T::ZERO).smaller(6 as T))),
+    activation!("Relu6",
+        [f32, f64, i32, i64, u64] => tuned(|x: T| x.larger(T::ZERO).smaller(6 as T)),
+    ),
     Op::new("LeakyRelu", like_first_input, leaky_relu),
     activation!("Elu",
         [f32] => in_chunks(|values| scaled_elu(values, 1.0, 1.0)),
@@ -73,7 +75,9 @@ fn leaky_relu(node: &Node) -> Result<Kernel> {
 
 fn leaky_relu_slope(node: &Node) -> Result<Kernel> {
     let alpha: f32 = node.attr("alpha")?;
-    typed!(node, [f32, f64] => slope(move |dy: T, x| if x > 0.0 { dy } else { dy * T::from(alpha) }))
+    typed!(node, [f32, f64] => {
+        slope(move |dy: T, x| if x > 0.0 { dy } else { dy * T::from(alpha) })
+    })
 }
 
 /// The kernel of a function that works in place on at most [`CHUNK`] values.

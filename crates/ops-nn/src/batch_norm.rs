@@ -173,7 +173,9 @@ fn affine(context: &Context, images: Tensor, vectors: [&Tensor; 3]) -> Result<Te
 
 fn kernel(node: &Node) -> Result<Kernel> {
     let (norm, outputs) = (BatchNorm::new(node)?, node.outputs().len());
-    typed!(node, [f32] => Kernel::multiple(move |context, inputs| norm.forward(context, inputs, outputs)))
+    typed!(node, [f32] => {
+        Kernel::multiple(move |context, inputs| norm.forward(context, inputs, outputs))
+    })
 }
 
 fn slopes_kernel(node: &Node) -> Result<Kernel> {

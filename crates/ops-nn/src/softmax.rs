@@ -20,12 +20,12 @@ pub const OPS: &[Op] = &[
     Op::new(
         "Softmax",
         rows_shape,
-        |node| typed!(node, [f32, f64] => Kernel::new(|context, inputs| by_rows::<T>(context, inputs, false))),
+        |node| typed!(node, [f32, f64] => Kernel::new(by_rows::<T, false>)),
     ),
     Op::new(
         "LogSoftmax",
         rows_shape,
-        |node| typed!(node, [f32, f64] => Kernel::new(|context, inputs| by_rows::<T>(context, inputs, true))),
+        |node| typed!(node, [f32, f64] => Kernel::new(by_rows::<T, true>)),
     ),
     Op::new(
         "SoftmaxCrossEntropyWithLogits",
@@ -75,11 +75,11 @@ fn rows_shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     like_first_input(node, inputs)
 }
 
-fn by_rows<T: Logit>(context: &Context, inputs: &mut Inputs, logarithm: bool) -> Result<Tensor> {
+fn by_rows<T: Logit, const LOG: bool>(context: &Context, inputs: &mut Inputs) -> Result<Tensor> {
     ensure!(inputs[0].rank() > 0, "the logits must not be a scalar");
     match inputs.take_writable(0) {
-        Some(output) => fill::<T>(context, None, logarithm, output),
-        None => normalized::<T>(context, &inputs[0], logarithm),
+        Some(output) => fill::<T>(context, None, LOG, output),
+        None => normalized::<T>(context, &inputs[0], LOG),
     }
 }
 

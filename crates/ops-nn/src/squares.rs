@@ -26,8 +26,10 @@ fn local_response(node: &Node) -> Result<Kernel> {
     typed!(node, [f32] => Kernel::new(move |context, inputs| {
         let ([.., channels], values) = (inputs[0].with_rank::<4>()?, inputs[0].elements::<f32>()?);
         let mut output = context.allocate(DType::F32, inputs[0].dims())?;
-        context.pool.for_rows(output.elements_mut()?, channels, channels.saturating_mul(4), |first, out| {
-            for (out, row) in out.chunks_mut(channels).zip(values[first * channels..].chunks(channels)) {
+        let cost = channels.saturating_mul(4);
+        context.pool.for_rows(output.elements_mut()?, channels, cost, |first, out| {
+            let rows = values[first * channels..].chunks(channels);
+            for (out, row) in out.chunks_mut(channels).zip(rows) {
                 neighbouring_squares(row, radius, out);
                 out.iter_mut().for_each(|s| *s = bias + alpha * *s);
                 raise(out, -beta);

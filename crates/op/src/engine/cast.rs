@@ -1,5 +1,7 @@
 //! Conversion between element types, through which narrow types borrow the kernels of wide ones.
 
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use half::slice::HalfFloatSliceExt;
 use weir_core::{Bool, Cell, Complex32, Complex64, DType, Result, Tensor, bf16, f16, with_element};
 use weir_graph::Node;
 
@@ -80,13 +82,23 @@ pub fn converted(context: &Context, input: &Tensor, dtype: DType) -> Result<Tens
     macro_rules! with_scalar {
         ($dtype:expr, $type:ident => $body:expr) => {
             with_element!(stored_as($dtype), $type in [
-                f32, f64, f16, bf16, i8, i16, i32, i64, u8, u16, u32, u64, Bool, Complex32, Complex64
+                f32, f64, f16, bf16, i8, i16, i32, i64, u8, u16, u32, u64,
+                Bool, Complex32, Complex64
             ] => $body)
         };
     }
-    let convert: Conversion = with_scalar!(input.dtype(), S => {
-        with_scalar!(dtype, D => Ok(convert::<S, D> as Conversion))
-    })?;
+    let convert: Conversion = match (input.dtype(), dtype) {
+        // Whole slices use the CPU's instructions for these two.
+        (DType::F16, DType::F32) => {
+            |from, to| cast_slice::<_, f16>(from).convert_to_f32_slice(cast_slice_mut(to))
+        }
+        (DType::F32, DType::F16) => {
+            |from, to| cast_slice_mut::<_, f16>(to).convert_from_f32_slice(cast_slice(from))
+        }
+        (from, to) => {
+            with_scalar!(from, S => with_scalar!(to, D => Ok(convert::<S, D> as Conversion)))?
+        }
+    };
     let mut output = context.allocate(dtype, input.dims())?;
     let (from, widths) = (input.bytes()?, [input.dtype().width(), dtype.width()]);
     for_chunks(context.pool, output.bytes_mut()?, 1, &|start, to| {
@@ -98,7 +110,7 @@ pub fn converted(context: &Context, input: &Tensor, dtype: DType) -> Result<Tens
 type Conversion = fn(&[u8], &mut [u8]);
 
 fn convert<S: Scalar, D: Scalar>(from: &[u8], to: &mut [u8]) {
-    let (from, to): (&[S], &mut [D]) = (bytemuck::cast_slice(from), bytemuck::cast_slice_mut(to));
+    let (from, to): (&[S], &mut [D]) = (cast_slice(from), cast_slice_mut(to));
     to.iter_mut().zip(from).for_each(|(to, from)| *to = D::narrow(from.widen()));
 }
 
@@ -121,13 +133,16 @@ enum Wide {
     Float { re: f64, im: f64 },
 }
 
-trait Scalar: Cell + bytemuck::Pod {
+trait Scalar: Cell + Pod {
     fn widen(self) -> Wide;
     fn narrow(wide: Wide) -> Self;
 }
 
 macro_rules! scalars {
-    ($([$($type:ty),*] |$x:ident| $widen:expr, |$int:ident| $from_int:expr, |$re:ident, $im:pat_param| $from_float:expr;)*) => {$($(
+    ($(
+        [$($type:ty),*] |$x:ident| $widen:expr, |$int:ident| $from_int:expr,
+        |$re:ident, $im:pat_param| $from_float:expr;
+    )*) => {$($(
         impl Scalar for $type {
             #[inline(always)]
             fn widen(self) -> Wide {
@@ -148,19 +163,26 @@ macro_rules! scalars {
 }
 
 #[inline(always)]
-fn real(re: impl Into<f64>) -> Wide {
-    Wide::Float { re: re.into(), im: 0.0 }
+fn signed(int: impl Into<i64>) -> Wide {
+    Wide::Signed(int.into())
+}
+
+#[inline(always)]
+fn float<T: Into<f64>>(re: T, im: T) -> Wide {
+    Wide::Float { re: re.into(), im: im.into() }
 }
 
 // C leaves floats that do not fit an integer undefined. These rows do what x86 does.
 scalars! {
-    [f32, f64] |x| real(x), |int| int as Self, |re, _| re as Self;
-    [f16, bf16] |x| real(x.to_f32()), |int| Self::from_f32(int as f32), |re, _| Self::from_f32(re as f32);
-    [i32, i64] |x| Wide::Signed(x.into()), |int| int as Self,
+    [f32, f64] |x| float(x, 0.0), |int| int as Self, |re, _| re as Self;
+    [f16, bf16] |x| float(x.to_f32(), 0.0), |int| Self::from_f32(int as f32),
+        |re, _| Self::from_f32(re as f32);
+    [i32, i64] |x| signed(x), |int| int as Self,
         |re, _| if re < -(Self::MIN as f64) { re as Self } else { Self::MIN };
-    [i8, i16, u8, u16, u32] |x| Wide::Signed(x.into()), |int| int as Self, |re, _| re as i64 as Self;
-    [u64] |x| Wide::Unsigned(x), |int| int as Self, |re, _| if re < 0.0 { re as i64 as Self } else { re as Self };
-    [Bool] |x| Wide::Signed(x.get().into()), |int| (int != 0).into(), |re, _| (re != 0.0).into();
-    [Complex32, Complex64] |x| Wide::Float { re: x.re.into(), im: x.im.into() },
-        |int| Self::new(int as _, 0.0), |re, im| Self::new(re as _, im as _);
+    [i8, i16, u8, u16, u32] |x| signed(x), |int| int as Self, |re, _| re as i64 as Self;
+    [u64] |x| Wide::Unsigned(x), |int| int as Self,
+        |re, _| if re < 0.0 { re as i64 as Self } else { re as Self };
+    [Bool] |x| signed(x.get()), |int| (int != 0).into(), |re, _| (re != 0.0).into();
+    [Complex32, Complex64] |x| float(x.re, x.im), |int| Self::new(int as _, 0.0),
+        |re, im| Self::new(re as _, im as _);
 }

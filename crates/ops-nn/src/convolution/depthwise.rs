@@ -1,19 +1,13 @@
 //! Direct loops for filters whose groups have one input channel, which is too few for a product.
 
 use weir_core::Result;
-use weir_op::Context;
 use weir_op::engine::number::Number;
 
-use super::Sizes;
+use super::{Job, Two};
 
-pub fn forward<T: Number>(
-    context: &Context,
-    sizes: &Sizes,
-    [input, filter]: [&[T]; 2],
-    out: &mut [T],
-) -> Result<()> {
-    let Sizes { placement, groups, outputs, .. } = *sizes;
-    context.pool.for_rows(out, outputs, filter.len(), |first, out| {
+pub fn forward<T: Number>(job: &Job, [input, filter]: Two<T>, out: &mut [T]) -> Result<()> {
+    let Job { placement, groups, outputs, .. } = *job;
+    job.pool.for_rows(out, outputs, filter.len(), |first, out| {
         for (pixel, out) in (first..).zip(out.chunks_mut(outputs)) {
             placement.for_taps(pixel, |tap, source| {
                 spread(out, &filter[tap * outputs..], &input[source * groups..][..groups]);
@@ -23,15 +17,10 @@ pub fn forward<T: Number>(
     Ok(())
 }
 
-pub fn input_slope<T: Number>(
-    context: &Context,
-    sizes: &Sizes,
-    [filter, slope]: [&[T]; 2],
-    out: &mut [T],
-) -> Result<()> {
-    let Sizes { placement, groups, outputs, .. } = *sizes;
+pub fn input_slope<T: Number>(job: &Job, [filter, slope]: Two<T>, out: &mut [T]) -> Result<()> {
+    let Job { placement, groups, outputs, .. } = *job;
     let (pixels, image_len) = (placement.output_pixels(), placement.input_pixels() * groups);
-    context.pool.for_rows(out, image_len, pixels.saturating_mul(filter.len()), |first, out| {
+    job.pool.for_rows(out, image_len, pixels.saturating_mul(filter.len()), |first, out| {
         for pixel in first * pixels..(first + out.len() / image_len) * pixels {
             placement.for_taps(pixel, |tap, source| {
                 let sums = &mut out[source * groups - first * image_len..][..groups];
@@ -42,13 +31,8 @@ pub fn input_slope<T: Number>(
     Ok(())
 }
 
-pub fn filter_slope<T: Number>(
-    _: &Context,
-    sizes: &Sizes,
-    [input, slope]: [&[T]; 2],
-    out: &mut [T],
-) -> Result<()> {
-    let Sizes { placement, groups, outputs, .. } = *sizes;
+pub fn filter_slope<T: Number>(job: &Job, [input, slope]: Two<T>, out: &mut [T]) -> Result<()> {
+    let Job { placement, groups, outputs, .. } = *job;
     for (pixel, slope) in slope.chunks(outputs).enumerate() {
         placement.for_taps(pixel, |tap, source| {
             spread(

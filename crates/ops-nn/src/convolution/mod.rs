@@ -3,9 +3,11 @@
 mod depthwise;
 mod patches;
 
-use weir_core::{Dim, Dims, PartialShape, Result, Tensor, ensure, merge_dims};
+use std::any::Any;
+
+use weir_core::{DType, Dim, Dims, PartialShape, Result, Tensor, ensure, merge_dims};
 use weir_graph::{Fact, Node};
-use weir_kernels::Epilogue;
+use weir_kernels::{Epilogue, Pool};
 use weir_op::engine::convolution::{Filter, groups};
 use weir_op::engine::number::Number;
 use weir_op::engine::window::{Geometry, ImageAxes, Placement};
@@ -37,8 +39,9 @@ struct Convolution<const N: usize> {
     is_depthwise: bool,
 }
 
-/// The checked sizes of one convolution. Its filter is `[taps, depth, outputs]`.
-struct Sizes {
+/// One run of a convolution, with checked sizes. Its filter is `[taps, depth, outputs]`.
+struct Job<'a> {
+    pool: &'a Pool,
     placement: Placement,
     groups: usize,
     /// The input channels of one group.
@@ -49,9 +52,10 @@ struct Sizes {
 
 /// Adds to zeros the result of two of a convolution's three tensors: the input, the filter and
 /// the output, in that order, or their slopes. None of them is empty.
-type Pass<T> = fn(&Context, &Sizes, [&[T]; 2], &mut [T]) -> Result<()>;
+type Pass<T> = fn(&Job, Two<T>, &mut [T]) -> Result<()>;
+type Two<'a, T> = [&'a [T]; 2];
 
-impl Sizes {
+impl Job<'_> {
     /// `passes` are for depthwise filters and for all others.
     fn compute<T: Number>(
         &self,
@@ -63,7 +67,7 @@ impl Sizes {
         let mut result = context.zeros(T::DTYPE, dims)?;
         if !(a.is_empty() || b.is_empty() || result.is_empty()) {
             let pass = if self.depth == 1 && self.groups > 1 { passes[0] } else { passes[1] };
-            pass(context, self, [a.elements()?, b.elements()?], result.elements_mut()?)?;
+            pass(self, [a.elements()?, b.elements()?], result.elements_mut()?)?;
         }
         Ok(result)
     }
@@ -91,12 +95,13 @@ impl<const N: usize> Convolution<N> {
     }
 
     /// `images` has its channels last.
-    fn sizes(&self, images: &[usize], filter: &[usize]) -> Result<Sizes> {
+    fn job<'a>(&self, pool: &'a Pool, images: &[usize], filter: &[usize]) -> Result<Job<'a>> {
         let (size, depth, outputs) = Self::split(filter)?;
         let placement = self.geometry.place(images, size)?;
         let channels = placement.channels;
         if !self.is_depthwise {
-            return Ok(Sizes {
+            return Ok(Job {
+                pool,
                 placement,
                 groups: groups(channels, depth, outputs)?,
                 depth,
@@ -104,25 +109,25 @@ impl<const N: usize> Convolution<N> {
             });
         }
         ensure!(channels == depth, "the input's depth is {channels}, but the filter's is {depth}");
-        Ok(Sizes { placement, groups: channels, depth: 1, outputs: depth * outputs })
+        Ok(Job { pool, placement, groups: channels, depth: 1, outputs: depth * outputs })
     }
 
     fn forward<T: Number>(&self, context: &Context, inputs: &mut Inputs) -> Result<Tensor> {
         let (images, filter) = (self.format.enter(context, inputs.take(0))?, &inputs[1]);
-        let sizes = self.sizes(images.dims(), filter.dims())?;
+        let job = self.job(context.pool, images.dims(), filter.dims())?;
         ensure!(self.is_depthwise || !filter.is_empty(), "the filter must have elements");
-        let dims = sizes.placement.output_dims(sizes.outputs);
-        let planar = (&self.geometry as &dyn std::any::Any).downcast_ref::<Geometry>();
-        let output = match planar.filter(|_| T::DTYPE == weir_core::DType::F32) {
+        let dims = job.placement.output_dims(job.outputs);
+        let planar = (&self.geometry as &dyn Any).downcast_ref::<Geometry>();
+        let output = match planar.filter(|_| T::DTYPE == DType::F32) {
             Some(&geometry) if !(images.is_empty() || filter.is_empty()) => {
-                let (channels, expected) = (sizes.placement.channels, [dims[0], dims[1], dims[2]]);
+                let (channels, expected) = (job.placement.channels, [dims[0], dims[1], dims[2]]);
                 let filter = match self.is_depthwise {
                     true => Filter::depthwise(filter, geometry)?,
                     false => Filter::new(filter, geometry, channels, Some(expected))?,
                 };
                 filter.convolve(context, &images, &Epilogue::default())?
             }
-            _ => sizes.compute::<T>(
+            _ => job.compute::<T>(
                 context,
                 [depthwise::forward, patches::forward],
                 [&images, filter],
@@ -141,19 +146,19 @@ impl<const N: usize> Convolution<N> {
             }
             (dims, _) => self.format.inner_dims(dims)?,
         };
-        let sizes = self.sizes(&dims, filter.dims())?;
-        sizes.check_output(&slope)?;
+        let job = self.job(context.pool, &dims, filter.dims())?;
+        job.check_output(&slope)?;
         let passes = [depthwise::input_slope, patches::input_slope];
-        self.format.leave(context, sizes.compute::<T>(context, passes, [filter, &slope], &dims)?)
+        self.format.leave(context, job.compute::<T>(context, passes, [filter, &slope], &dims)?)
     }
 
     fn filter_slope<T: Number>(&self, context: &Context, inputs: &mut Inputs) -> Result<Tensor> {
         let images = self.format.enter(context, inputs[0].clone())?;
         let (slope, dims) = (self.format.enter(context, inputs[2].clone())?, inputs[1].to_dims()?);
-        let sizes = self.sizes(images.dims(), &dims)?;
-        sizes.check_output(&slope)?;
+        let job = self.job(context.pool, images.dims(), &dims)?;
+        job.check_output(&slope)?;
         let passes = [depthwise::filter_slope, patches::filter_slope];
-        sizes.compute::<T>(context, passes, [&images, &slope], &dims)
+        job.compute::<T>(context, passes, [&images, &slope], &dims)
     }
 
     fn known_filter(filter: &PartialShape) -> Result<([Dim; N], Dim, Dim)> {

@@ -3,12 +3,11 @@
 
 use std::ops::Range;
 
-use weir_core::Result;
-use weir_op::Context;
+use weir_core::{Result, Tensor};
 use weir_op::engine::number::Number;
 use weir_op::engine::product::{Matrix, multiply_into};
 
-use super::Sizes;
+use super::{Job, Two};
 
 /// About how many elements of patches exist at a time.
 const BLOCK_LEN: usize = 1 << 17;
@@ -17,7 +16,7 @@ const MIN_BLOCK_ROWS: usize = 128;
 
 /// The patches of some output pixels, in the channels of one group.
 struct Block<'a> {
-    sizes: &'a Sizes,
+    job: &'a Job<'a>,
     pixels: Range<usize>,
     group: usize,
     patch_len: usize,
@@ -25,28 +24,17 @@ struct Block<'a> {
     columns: usize,
 }
 
-pub fn forward<T: Number>(
-    context: &Context,
-    sizes: &Sizes,
-    [input, filter]: [&[T]; 2],
-    out: &mut [T],
-) -> Result<()> {
-    for_blocks(context, sizes, &mut |block, patches| {
-        let (patches, out) =
-            (block.gather(context, input, patches), &mut out[block.output_start()..]);
-        multiply_into(context.pool, patches, block.filter(filter), out, sizes.outputs)
+pub fn forward<T: Number>(job: &Job, [input, filter]: Two<T>, out: &mut [T]) -> Result<()> {
+    for_blocks(job, &mut |block, patches| {
+        let (patches, out) = (block.gather(input, patches), &mut out[block.output_start()..]);
+        multiply_into(job.pool, patches, block.filter(filter), out, job.outputs)
     })
 }
 
-pub fn input_slope<T: Number>(
-    context: &Context,
-    sizes: &Sizes,
-    [filter, slope]: [&[T]; 2],
-    out: &mut [T],
-) -> Result<()> {
-    for_blocks(context, sizes, &mut |block, patches| {
+pub fn input_slope<T: Number>(job: &Job, [filter, slope]: Two<T>, out: &mut [T]) -> Result<()> {
+    for_blocks(job, &mut |block, patches| {
         let filter = block.filter(filter).transposed();
-        multiply_into(context.pool, block.output(slope), filter, patches, block.patch_len)?;
+        multiply_into(job.pool, block.output(slope), filter, patches, block.patch_len)?;
         for (pixel, patch) in block.pixels.clone().zip(patches.chunks(block.patch_len)) {
             block.for_runs(pixel, |in_patch, in_input| add(&mut out[in_input], &patch[in_patch]));
         }
@@ -54,25 +42,18 @@ pub fn input_slope<T: Number>(
     })
 }
 
-pub fn filter_slope<T: Number>(
-    context: &Context,
-    sizes: &Sizes,
-    [input, slope]: [&[T]; 2],
-    out: &mut [T],
-) -> Result<()> {
-    let mut part = context.allocate(T::DTYPE, &[out.len()])?;
+pub fn filter_slope<T: Number>(job: &Job, [input, slope]: Two<T>, out: &mut [T]) -> Result<()> {
+    let mut part = Tensor::zeros(T::DTYPE, &[out.len()])?;
     let terms = part.elements_mut::<T>()?;
-    for_blocks(context, sizes, &mut |block, patches| {
-        let patches = block.gather(context, input, patches).transposed();
+    for_blocks(job, &mut |block, patches| {
+        let patches = block.gather(input, patches).transposed();
         let columns = &mut terms[block.group * block.columns..];
-        multiply_into(context.pool, patches, block.output(slope), columns, sizes.outputs)?;
-        if block.group == sizes.groups - 1 {
+        multiply_into(job.pool, patches, block.output(slope), columns, job.outputs)?;
+        if block.group == job.groups - 1 {
             add(out, terms);
         }
         Ok(())
-    })?;
-    context.recycle(part);
-    Ok(())
+    })
 }
 
 fn add<T: Number>(sums: &mut [T], terms: &[T]) {
@@ -82,40 +63,34 @@ fn add<T: Number>(sums: &mut [T], terms: &[T]) {
 /// Gets a block, and room for its patches.
 type Visit<'a, T> = dyn FnMut(&Block, &mut [T]) -> Result<()> + 'a;
 
-fn for_blocks<T: Number>(context: &Context, sizes: &Sizes, visit: &mut Visit<T>) -> Result<()> {
-    let Sizes { placement, groups, depth, outputs } = *sizes;
+fn for_blocks<T: Number>(job: &Job, visit: &mut Visit<T>) -> Result<()> {
+    let Job { placement, groups, depth, outputs, .. } = *job;
     let (count, patch_len) =
         (placement.batch * placement.output_pixels(), placement.taps() * depth);
     let rows = (BLOCK_LEN / patch_len).max(MIN_BLOCK_ROWS).min(count);
-    let mut room = context.allocate(T::DTYPE, &[rows, patch_len])?;
+    let mut room = Tensor::zeros(T::DTYPE, &[rows, patch_len])?;
     for first in (0..count).step_by(rows) {
         for group in 0..groups {
             let (pixels, columns) = (first..count.min(first + rows), outputs / groups);
             let patches = &mut room.elements_mut()?[..pixels.len() * patch_len];
-            visit(&Block { sizes, pixels, group, patch_len, columns }, patches)?;
+            visit(&Block { job, pixels, group, patch_len, columns }, patches)?;
         }
     }
-    context.recycle(room);
     Ok(())
 }
 
 impl Block<'_> {
     /// Gives where each run of channels lies in the patch of `pixel`, and where in the input.
     fn for_runs(&self, pixel: usize, mut visit: impl FnMut(Range<usize>, Range<usize>)) {
-        let Sizes { placement, depth, .. } = self.sizes;
+        let Job { placement, depth, .. } = self.job;
         placement.for_taps(pixel, |tap, input_pixel| {
             let start = input_pixel * placement.channels + self.group * depth;
             visit(tap * depth..(tap + 1) * depth, start..start + depth);
         });
     }
 
-    fn gather<'a, T: Number>(
-        &self,
-        context: &Context,
-        input: &[T],
-        patches: &'a mut [T],
-    ) -> Matrix<'a, T> {
-        context.pool.for_rows(patches, self.patch_len, self.patch_len, |first, patches| {
+    fn gather<'a, T: Number>(&self, input: &[T], patches: &'a mut [T]) -> Matrix<'a, T> {
+        self.job.pool.for_rows(patches, self.patch_len, self.patch_len, |first, patches| {
             for (pixel, patch) in
                 (self.pixels.start + first..).zip(patches.chunks_mut(self.patch_len))
             {
@@ -127,7 +102,7 @@ impl Block<'_> {
     }
 
     fn output_start(&self) -> usize {
-        self.pixels.start * self.sizes.outputs + self.group * self.columns
+        self.pixels.start * self.job.outputs + self.group * self.columns
     }
 
     fn output<'a, T>(&self, values: &'a [T]) -> Matrix<'a, T> {
@@ -139,6 +114,6 @@ impl Block<'_> {
     }
 
     fn group_columns<'a, T>(&self, values: &'a [T], rows: usize) -> Matrix<'a, T> {
-        Matrix { values, dims: [rows, self.columns], strides: [self.sizes.outputs, 1] }
+        Matrix { values, dims: [rows, self.columns], strides: [self.job.outputs, 1] }
     }
 }

@@ -145,10 +145,12 @@ fn in_place<T: Copy>(
     )
 }
 
+/// Fills rows of the given length.
+type Rows<'a, T, O> = dyn Fn(&mut [O], usize, Operands<T>) + Sync + 'a;
+
 /// All of a function that depends on its formula. The rest is compiled once for each type.
 struct Loops<'a, T, O> {
-    /// Fills rows of this length.
-    rows: &'a (dyn Fn(&mut [O], usize, Operands<T>) + Sync),
+    rows: &'a Rows<'a, T, O>,
     cost: usize,
     in_place: bool,
 }

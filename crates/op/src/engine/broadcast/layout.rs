@@ -20,7 +20,7 @@ struct Axis<const N: usize> {
     strides: [usize; N],
 }
 
-/// The output's axes, innermost first, merged wherever every operand allows. There are at least two.
+/// The output's axes, innermost first, merged wherever every operand allows. At least two.
 #[derive(Clone, Debug)]
 pub struct Layout<const N: usize>(SmallVec<[Axis<N>; 4]>);
 
