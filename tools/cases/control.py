@@ -22,7 +22,7 @@ def deep_calls(x: Any) -> Any:
     function = tf.function(tf.negative)
     for _ in range(30):
         function = wrap(function)
-    return function(x)
+    return tf.reshape(function(x), [3])
 
 
 def branch(x: Any, flag: Any) -> list[Run]:
@@ -145,6 +145,26 @@ def raw_switch(x: Any, flag: Any) -> list[Run]:
     return [*runs, Run(targets=untaken + 1), Run(untaken)]
 
 
+def case_with_state(x: Any, index: Any) -> list[Run]:
+    total = tf.Variable([0.0, 0.0, 0.0])
+    y = tf.switch_case(index, [lambda: total.assign_add(x) + 0, lambda: total + 0])
+    return [Run(targets=total.initializer), *(Run(y, {index: i}) for i in (1, 0, 1))]
+
+
+def references_in_a_loop(count: Any) -> list[Run]:
+    """The variable itself goes round the loop."""
+    raw = tf.raw_ops
+    counter = raw.VariableV2(shape=[], dtype=tf.int32)
+    limit = raw.Enter(data=count, frame_name="loop", is_constant=True)
+    one = raw.Enter(data=1, frame_name="loop", is_constant=True)
+    entered = raw.RefEnter(data=counter, frame_name="loop")
+    merged = raw.RefMerge(inputs=[entered, entered]).output
+    done, going = raw.RefSwitch(data=merged, pred=raw.LoopCond(input=merged < limit))
+    merged.op._update_input(1, raw.RefNextIteration(data=raw.AssignAdd(ref=going, value=one)))
+    start = raw.Assign(ref=counter, value=0)
+    return [Run(targets=start), Run(raw.RefExit(data=done)), Run(counter)]
+
+
 def with_frames(function: Callable[..., Any]) -> Callable[..., Any]:
     def build(*arguments: Any) -> Any:
         v1.disable_control_flow_v2()
@@ -167,6 +187,8 @@ def cases() -> Cases:
     yield graph("fed and fetched", lambda x: Run(x, {x: floats(3)}), x).fails()
     yield graph("unfed", lambda x: Run(-x, {x: None}), x).fails()
     yield graph("case", switch_case, x, 0)
+    yield graph("case with state", case_with_state, x, 0)
+    yield graph("references in a loop", references_in_a_loop, 5)
     yield graph("raw switch", raw_switch, x, True).fails()
     for style, wrap in (("functions", lambda function: function), ("frames", with_frames)):
         yield graph(f"branch, {style}", wrap(branch), x, True)

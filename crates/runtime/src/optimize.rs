@@ -55,15 +55,18 @@ fn resources(program: &Program, step: &Step) -> Option<Vec<Identity>> {
     }
     let ports = step.inputs.iter().zip(step.node.inputs());
     let handles = ports.filter(|(_, port)| port.is_ref || port.dtype == DType::Resource);
-    handles.map(|(&handle, _)| identity(program, handle)).collect()
+    let names: Option<Vec<_>> = handles.map(|(&handle, _)| identities(program, handle)).collect();
+    Some(names?.concat())
 }
 
-fn identity(program: &Program, handle: ValueId) -> Option<Identity> {
+/// Without a shared name, some ops go by their node's name and others share the empty one.
+fn identities(program: &Program, handle: ValueId) -> Option<Vec<Identity>> {
     let step = &program[program[handle].producer?];
     let node = step.op().map(|_| &step.node)?;
-    let shared_name = node.attr::<&str>("shared_name").ok()?;
-    let name = if shared_name.is_empty() { &node.name } else { shared_name };
-    Some((node.attr::<&str>("container").ok()?.into(), name.into()))
+    let (container, shared): (&str, &str) =
+        (node.attr("container").ok()?, node.attr("shared_name").ok()?);
+    let names = [shared].into_iter().chain(shared.is_empty().then_some(&*node.name));
+    Some(names.map(|name| (container.into(), name.into())).collect())
 }
 
 fn is_worth_keeping(program: &Program, step: &Step) -> bool {

@@ -1,5 +1,6 @@
 //! Function calls, and the branches and loops that are made of functions.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use weir_core::{DType, Result, ResultExt, ensure};
@@ -9,12 +10,14 @@ use weir_op::program::{Action, BlockId, Choice, Route, ValueId};
 
 use super::{Lowering, Role, Scope, unknown};
 use crate::executor::choose;
+use crate::gradients::expand_symbolic_gradient;
 
 /// Lowering recurses this deep at most, which fits a small stack. Deeper calls are made at run time.
 pub const MAX_NESTING: usize = 24;
-/// Past this many nodes nothing more is inlined: a small library can expand exponentially.
-const MAX_WORK: usize = 1 << 20;
-/// Each call in a graph may cost this much when it is added.
+/// Inlining stops when it has lowered the library this many times over, since a small library can
+/// expand exponentially.
+pub const MAX_EXPANSION: usize = 64;
+/// How many nodes may be lowered for the shapes of each call that is added to a graph.
 const MAX_WORK_FOR_FACTS: usize = 1 << 13;
 /// After this many tries at a loop's shapes, they count as unknown.
 const MAX_ATTEMPTS: usize = 4;
@@ -22,7 +25,7 @@ const MAX_ATTEMPTS: usize = 4;
 impl Lowering<'_> {
     /// What a call's results are known to be, by following its inputs through the function.
     pub fn call_facts(mut self, node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
-        self.work = MAX_WORK - MAX_WORK_FOR_FACTS;
+        self.budget = self.budget.min(MAX_WORK_FOR_FACTS);
         let args = inputs.iter().map(|&fact| self.declare(fact.clone(), false)).collect();
         let results = self.live_call(&Arc::new(node.clone()), Role::of(node), args)?;
         Ok(results.into_iter().map(|result| self.program[result].fact.without_value()).collect())
@@ -63,12 +66,24 @@ impl Lowering<'_> {
                 self.branches(node, Choice::Index, &node.attr::<Vec<_>>("branches")?, &inputs)
             }
             Some(Role::While) => self.repeat(node, &inputs),
+            Some(Role::Gradient) => self.symbolic_gradient(node, &inputs),
             Some(_) => self.apply_for_outputs(node, node.attr("f")?, &inputs),
             None => {
                 let function = FunctionRef { name: node.op().into(), attrs: node.attrs().clone() };
                 self.apply_for_outputs(node, &function, &inputs)
             }
         }
+    }
+
+    fn symbolic_gradient(&mut self, node: &Node, inputs: &[ValueId]) -> Result<Vec<ValueId>> {
+        ensure!(self.depth < MAX_NESTING, "gradients nest more than {MAX_NESTING} deep");
+        let facts: Vec<_> = inputs.iter().map(|&input| self.program[input].fact.clone()).collect();
+        let (body, library) =
+            expand_symbolic_gradient(node, &facts, &self.library, self.program.registry)?;
+        let outer = std::mem::replace(&mut self.library, Cow::Owned(library));
+        let results = self.inline(&node.name, &body, inputs);
+        self.library = outer;
+        results
     }
 
     fn branches(
@@ -192,13 +207,13 @@ impl Lowering<'_> {
         args: &[ValueId],
     ) -> Result<Vec<ValueId>> {
         let name = &function.name;
-        let body = self.library.get(name)?.instantiate(&function.attrs, self.library)?;
+        let body = self.library.get(name)?.instantiate(&function.attrs, &self.library)?;
         let dtype = |edge: Edge| body.vertices[edge.node].node.outputs()[edge.index].dtype;
         let wanted: Vec<_> =
             (0..body.arg_count).map(|node| dtype(Edge { node, index: 0 })).collect();
         let given = self.dtypes(args);
         ensure!(given == wanted, "function '{name}' takes {}, not {}", list(&wanted), list(&given));
-        if self.depth < MAX_NESTING && self.work < MAX_WORK && !self.inlining.contains(name) {
+        if self.depth < MAX_NESTING && self.budget > 0 && !self.inlining.contains(name) {
             return self.inline(name, &body, args);
         }
         let facts = body.results.iter().map(|&edge| unknown(dtype(edge))).collect();

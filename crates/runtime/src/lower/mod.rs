@@ -6,13 +6,14 @@ mod partial;
 mod role;
 mod schedule;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 pub use partial::Progress;
 pub use role::{BUILT_IN, Role};
 use rustc_hash::FxHashMap;
 pub use schedule::needed_nodes;
-use schedule::{Item, Schedule};
+pub use schedule::{Item, Schedule};
 use weir_core::{DType, PartialShape, Result, ResultExt, error};
 use weir_graph::signature::catalog;
 use weir_graph::{Attr, Attrs, Edge, Fact, FunctionRef, Library, Node, NodeId, Port, Vertex};
@@ -35,15 +36,15 @@ const PASS_THROUGH: &[&str] = &[
 
 pub struct Lowering<'a> {
     program: Program,
-    library: &'a Library,
+    library: Cow<'a, Library>,
     /// Whether to infer facts and act on them. Without, every node becomes a step.
     optimize: bool,
     /// The functions being inlined, outermost first.
     inlining: Vec<String>,
     /// How many blocks and functions enclose the node being lowered.
     depth: usize,
-    /// How many nodes have been lowered, which bounds inlining.
-    work: usize,
+    /// How many more nodes may be lowered before inlining stops.
+    budget: usize,
 }
 
 /// One graph or function body on its way into the program.
@@ -63,13 +64,15 @@ struct Lowered {
 
 impl<'a> Lowering<'a> {
     pub fn new(registry: &'static Registry, library: &'a Library, optimize: bool) -> Self {
+        let sizes = library.iter().map(|function| function.def().node_def.len() + 1);
+        let budget = sizes.sum::<usize>() * calls::MAX_EXPANSION;
         Self {
             program: Program::new(registry),
-            library,
+            library: Cow::Borrowed(library),
             optimize,
             inlining: Vec::new(),
             depth: 0,
-            work: 0,
+            budget,
         }
     }
 
@@ -81,6 +84,7 @@ impl<'a> Lowering<'a> {
         request: &Request<'_>,
         feeds: Vec<Fact>,
     ) -> Result<Program> {
+        self.budget += vertices.len() * calls::MAX_EXPANSION;
         self.program.inputs = feeds.into_iter().map(|fact| self.program.declare(fact)).collect();
         let fed = request.feeds.iter().copied().zip(self.program.inputs.iter().copied());
         let mut scope = Scope::new(vertices, fed.collect());
@@ -93,7 +97,7 @@ impl<'a> Lowering<'a> {
 
     /// A program from a function's arguments to its results.
     pub fn function(mut self, function: &FunctionRef) -> Result<Program> {
-        let body = self.library.get(&function.name)?.instantiate(&function.attrs, self.library)?;
+        let body = self.library.get(&function.name)?.instantiate(&function.attrs, &self.library)?;
         let dtypes = body.vertices[..body.arg_count].iter().map(|arg| arg.node.outputs()[0].dtype);
         let args: Vec<_> = dtypes.map(|dtype| self.program.declare(unknown(dtype))).collect();
         self.program[Program::ROOT].results = self.inline(&function.name, &body, &args)?;
@@ -121,7 +125,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn vertex(&mut self, scope: &mut Scope<'_>, id: NodeId) -> Result<()> {
-        self.work += 1;
+        self.budget = self.budget.saturating_sub(1);
         let Vertex { node, inputs, controls } = &scope.vertices[id];
         let inputs = inputs.iter().zip(node.inputs());
         let inputs = inputs.map(|(&edge, &port)| self.input(scope, edge, port));
@@ -139,7 +143,7 @@ impl<'a> Lowering<'a> {
         doubts.extend(inputs.iter().filter(|&&input| self.program[input].may_be_dead));
         let outputs = match role {
             Some(Role::Placeholder) => self.unfed(node),
-            Some(Role::Call | Role::If | Role::Case | Role::While) => {
+            Some(Role::Call | Role::Gradient | Role::If | Role::Case | Role::While) => {
                 self.call(node, role, inputs, &doubts).within(|| node)?
             }
             Some(Role::Switch) => self.route(Route::Switch, node, inputs, guards),

@@ -6,6 +6,8 @@ use weir_graph::Node;
 pub enum Role {
     Placeholder,
     Call,
+    /// Calls the gradient of a function.
+    Gradient,
     If,
     Case,
     While,
@@ -35,8 +37,9 @@ macro_rules! roles {
 }
 
 roles! {
-    Placeholder: "Placeholder" | "PlaceholderV2";
+    Placeholder: "Placeholder";
     Call: "PartitionedCall" | "StatefulPartitionedCall";
+    Gradient: "SymbolicGradient";
     If: "If" | "StatelessIf";
     Case: "Case" | "StatelessCase";
     While: "While" | "StatelessWhile";

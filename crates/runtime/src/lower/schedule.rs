@@ -33,6 +33,11 @@ struct Place {
 impl Schedule {
     pub const OUTERMOST: usize = 0;
 
+    /// For all that `fetches` depend on, with nothing fed.
+    pub fn of(vertices: &[Vertex], fetches: &[Edge]) -> Result<Self> {
+        Self::new(&Scope::new(vertices, FxHashMap::default()), fetches, &[])
+    }
+
     pub(super) fn new(scope: &Scope<'_>, fetches: &[Edge], targets: &[NodeId]) -> Result<Self> {
         let roots: Vec<_> = needs(scope, fetches, targets).collect();
         let nodes = reachable(scope, roots.clone());
