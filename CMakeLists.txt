@@ -1,0 +1,34 @@
+# The C and C++ tests. They build unchanged against Weir or against TensorFlow's own library:
+#
+#   cmake -S . -B BUILD -DTENSORFLOW_PREFIX=DIR && cmake --build BUILD && ctest --test-dir BUILD
+#
+# DIR holds lib/ and include/. On TensorFlow's library, pass `-LE weir_only` to ctest.
+cmake_minimum_required(VERSION 3.20)
+project(weir_ctests C CXX)
+enable_testing()
+
+set(TENSORFLOW_PREFIX "${PROJECT_SOURCE_DIR}/target/prefix" CACHE PATH "An installed libtensorflow")
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_CXX_STANDARD 17)
+find_package(Threads REQUIRED)
+
+add_library(support STATIC ctests/support/support.c ctests/support/graphs.c)
+target_include_directories(support PUBLIC ctests/support)
+target_include_directories(support SYSTEM PUBLIC "${TENSORFLOW_PREFIX}/include")
+target_compile_options(support PUBLIC -Wall -Wextra -Werror)
+target_compile_definitions(support PUBLIC _GNU_SOURCE)
+target_link_directories(support PUBLIC "${TENSORFLOW_PREFIX}/lib")
+target_link_options(support PUBLIC "LINKER:-rpath-link,${TENSORFLOW_PREFIX}/lib")
+target_link_libraries(support PUBLIC tensorflow tensorflow_framework Threads::Threads m)
+
+# Each file is one program. Those in ctests/weir_only expect what TensorFlow's library does not do.
+file(GLOB sources CONFIGURE_DEPENDS ctests/api/*.c ctests/api/*.cc ctests/graph/*.c ctests/weir_only/*.c)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME label)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} support)
+  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 120)
+endforeach()

@@ -1,0 +1,75 @@
+"""Every function survives null in place of any of its pointers."""
+
+import numpy as np
+import pytest
+
+from python_tests.binding import MODELS, Model, call, ffi, tf, to_tensor
+from python_tests.wire import FLOAT, field, node
+
+FUNCTIONS = [name for name in dir(tf) if isinstance(getattr(tf, name), ffi.CData)]
+CHECKPOINT = bytes(MODELS / "linear/variables/variables")
+
+
+class Arguments:
+    """Live values of every type. Numbers are 1, and arrays and structs are full of zeros."""
+
+    def __init__(self):
+        self.model = Model().import_graph(node("x", "Placeholder", dtype=FLOAT))
+        self.status = ffi.gc(tf.TF_NewStatus(), tf.TF_DeleteStatus)
+
+    def of(self, ctype):
+        graph, signature = self.model.graph, field(1, field(1, b"f"))
+        makers = {
+            "TSL_Status *": lambda: self.status,
+            "char *": lambda: ffi.new("char[256]", b"x"),
+            "TF_Buffer *": tf.TF_NewBuffer,
+            "TF_Tensor *": lambda: to_tensor(np.ones(1, np.float32)),
+            "TF_Graph *": lambda: graph,
+            "TF_Session *": lambda: self.model.session,
+            "TF_SessionOptions *": lambda: self.model.options,
+            "TF_Operation *": lambda: self.model.output("x")[0],
+            "TF_Output": lambda: self.model.output("x"),
+            "TF_Input": lambda: self.model.output("x"),
+            "TF_OperationDescription *": lambda: tf.TF_NewOperation(graph, b"NoOp", b"new"),
+            "TF_ImportGraphDefOptions *": tf.TF_NewImportGraphDefOptions,
+            "TF_Function *": lambda: call(
+                tf.TF_FunctionImportFunctionDef, signature, len(signature)
+            ),
+            "TF_ApiDefMap *": lambda: call(tf.TF_NewApiDefMap, tf.TF_NewBuffer()),
+            "TF_CheckpointReader *": lambda: call(tf.TF_NewCheckpointReader, CHECKPOINT),
+        }
+        if maker := makers.get(ctype.cname.removeprefix("struct ")):
+            return maker()
+        if ctype.kind in ("primitive", "enum"):
+            return 1
+        if ctype.kind == "function" or (ctype.item.kind == "struct" and not ctype.item.fields):
+            return ffi.NULL
+        return (
+            ffi.new("char[256]")
+            if ctype.item.kind == "void"
+            else ffi.new(f"{ctype.item.cname}[32]")
+        )
+
+
+def null(ctype):
+    return {"struct": (ffi.NULL, 0), "primitive": 0, "enum": 0}.get(ctype.kind, ffi.NULL)
+
+
+def test_the_functions_were_found():
+    assert {"TF_SessionRun", "TF_NewTensor", "TF_NewCheckpointReader"} <= set(FUNCTIONS)
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_null_is_harmless(name):
+    function = getattr(tf, name)
+    types = ffi.typeof(function).args
+    function(*map(null, types))
+    # A live handle is only ever freed by its owner, and a partial run's is not just any string.
+    if name.startswith("TF_Delete") or name.endswith("PRun"):
+        return
+    for position in range(len(types)):
+        live = Arguments()
+        arguments = [live.of(ctype) for ctype in types]
+        arguments[position] = null(types[position])
+        function(*arguments)
+        assert b"bug in Weir" not in ffi.string(tf.TF_Message(live.status))

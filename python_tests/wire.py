@@ -1,0 +1,20 @@
+"""Writes just enough of a GraphDef by hand. The tests have no protobuf package."""
+
+
+def field(number, payload):
+    return varint(number << 3 | 2) + varint(len(payload)) + payload
+
+
+def varint(value):
+    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
+
+
+def node(name, op, *inputs, **attrs):
+    """Each attribute is an encoded AttrValue."""
+    texts = [(1, name), (2, op), *[(3, source) for source in inputs]]
+    entries = [field(1, key.encode()) + field(2, value) for key, value in attrs.items()]
+    parts = [field(number, text.encode()) for number, text in texts]
+    return field(1, b"".join(parts + [field(5, entry) for entry in entries]))
+
+
+FLOAT = b"\x30\x01"
