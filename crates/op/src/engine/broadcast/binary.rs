@@ -18,7 +18,7 @@ pub fn apply(
     context: &Context,
     a: Tensor,
     b: &Tensor,
-    formula: impl Fn(f32, f32) -> f32 + Copy + Sync,
+    formula: impl Fn(f32, f32) -> f32 + Copy + Send + Sync,
 ) -> Result<Tensor> {
     Loops { rows: &tuned_rows(formula), cost: 1, in_place: true }.apply(context, a, b)
 }
@@ -43,7 +43,7 @@ pub fn by_reference<T: Element, O: Element>(
             }
         }
     };
-    kernel(rows, PLAIN_COST, false)
+    kernel(Box::new(rows), PLAIN_COST, false)
 }
 
 /// For `f32`, vectorized and in place where possible. The formula must be cheap enough to inline.
@@ -51,7 +51,7 @@ pub fn tuned<T: Element + Copy>(
     formula: impl Fn(T, T) -> T + Copy + Send + Sync + 'static,
 ) -> Kernel {
     if const { matches!(T::DTYPE, DType::F32) } {
-        kernel(tuned_rows(formula), 1, true)
+        kernel(Box::new(tuned_rows(formula)), 1, true)
     } else {
         plain(formula)
     }
@@ -69,7 +69,7 @@ pub fn vectorized<T: Element + Copy, O: Element>(
             apart(out, width, a, b, formula);
         }
     };
-    kernel(rows, 1, false)
+    kernel(Box::new(rows), 1, false)
 }
 
 type Operand<'a, T> = (&'a [T], Block);
@@ -77,11 +77,11 @@ type Operand<'a, T> = (&'a [T], Block);
 type Operands<'a, T> = [Option<Operand<'a, T>>; 2];
 
 fn kernel<T: Element, O: Element>(
-    rows: impl Fn(&mut [O], usize, Operands<T>) + Send + Sync + 'static,
+    rows: Box<Rows<'static, T, O>>,
     cost: usize,
     in_place: bool,
 ) -> Kernel {
-    Kernel::new(move |context, inputs| Loops { rows: &rows, cost, in_place }.run(context, inputs))
+    Kernel::new(move |context, inputs| Loops { rows: &*rows, cost, in_place }.run(context, inputs))
 }
 
 #[inline(always)]
@@ -146,7 +146,7 @@ fn in_place<T: Copy>(
 }
 
 /// Fills rows of the given length.
-type Rows<'a, T, O> = dyn Fn(&mut [O], usize, Operands<T>) + Sync + 'a;
+type Rows<'a, T, O> = dyn Fn(&mut [O], usize, Operands<T>) + Send + Sync + 'a;
 
 /// All of a function that depends on its formula. The rest is compiled once for each type.
 struct Loops<'a, T, O> {
@@ -163,7 +163,6 @@ fn fits_within(dims: &[usize], whole: &[usize]) -> bool {
 }
 
 impl<T: Element, O: Element> Loops<'_, T, O> {
-    #[inline(never)]
     fn run(&self, context: &Context, inputs: &mut Inputs) -> Result<Tensor> {
         for index in 0..if self.in_place { 2 } else { 0 } {
             if fits_within(inputs[1 - index].dims(), inputs[index].dims())

@@ -4,7 +4,7 @@ use weir_core::{DType, Element, Result, Tensor};
 use weir_kernels::dispatch;
 
 use crate::engine::for_chunks;
-use crate::{Context, Inputs, Kernel};
+use crate::{Context, Kernel};
 
 /// The work of a scalar formula, in the units of [`for_chunks`].
 pub(super) const PLAIN_COST: usize = 8;
@@ -13,8 +13,7 @@ pub(super) const PLAIN_COST: usize = 8;
 pub fn plain<T: Element + Copy, O: Element>(
     formula: impl Fn(T) -> O + Send + Sync + 'static,
 ) -> Kernel {
-    let apart = move |input: &[T], out: &mut [O]| map(input, out, &formula);
-    Kernel::new(move |context, inputs| into_new(context, &inputs[0], PLAIN_COST, &apart))
+    only_apart(Box::new(move |input: &[T], out: &mut [O]| map(input, out, &formula)))
 }
 
 /// For `f32`, vectorized and in place where possible. The formula must be cheap enough to inline.
@@ -45,37 +44,37 @@ pub fn routine<T: Element>(
     apart: impl Fn(&[T], &mut [T]) + Send + Sync + 'static,
     in_place: impl Fn(&mut [T]) + Send + Sync + 'static,
 ) -> Kernel {
-    Kernel::new(move |context, inputs| run(context, inputs, cost, &apart, &in_place))
+    either_way(cost, Box::new(apart), Box::new(in_place))
 }
 
-type Apart<'a, T, O> = &'a (dyn Fn(&[T], &mut [O]) + Sync);
+// Boxed, so that the kernels below are compiled once for each type and not for each formula.
+type Apart<T, O> = Box<dyn Fn(&[T], &mut [O]) + Send + Sync>;
+type InPlace<T> = Box<dyn Fn(&mut [T]) + Send + Sync>;
 
 #[inline(always)]
 fn map<T: Copy, O>(input: &[T], out: &mut [O], formula: impl Fn(T) -> O) {
     out.iter_mut().zip(input).for_each(|(out, &x)| *out = formula(x));
 }
 
-#[inline(never)]
-fn run<T: Element>(
-    context: &Context,
-    inputs: &mut Inputs,
-    cost: usize,
-    apart: Apart<T, T>,
-    in_place: &(dyn Fn(&mut [T]) + Sync),
-) -> Result<Tensor> {
-    let Some(mut tensor) = inputs.take_writable(0) else {
-        return into_new(context, &inputs[0], cost, apart);
-    };
-    for_chunks(context.pool, tensor.elements_mut()?, cost, &|_, chunk| in_place(chunk));
-    Ok(tensor)
+fn only_apart<T: Element, O: Element>(apart: Apart<T, O>) -> Kernel {
+    Kernel::new(move |context, inputs| into_new(context, &inputs[0], PLAIN_COST, &apart))
 }
 
-#[inline(never)]
+fn either_way<T: Element>(cost: usize, apart: Apart<T, T>, in_place: InPlace<T>) -> Kernel {
+    Kernel::new(move |context, inputs| {
+        let Some(mut tensor) = inputs.take_writable(0) else {
+            return into_new(context, &inputs[0], cost, &apart);
+        };
+        for_chunks(context.pool, tensor.elements_mut()?, cost, &|_, chunk| in_place(chunk));
+        Ok(tensor)
+    })
+}
+
 fn into_new<T: Element, O: Element>(
     context: &Context,
     input: &Tensor,
     cost: usize,
-    apart: Apart<T, O>,
+    apart: &Apart<T, O>,
 ) -> Result<Tensor> {
     let (values, mut output) = (input.elements()?, context.allocate(O::DTYPE, input.dims())?);
     for_chunks(context.pool, output.elements_mut()?, cost, &|start, out| {
