@@ -81,9 +81,15 @@ impl Equation {
         Ok(Self { inputs, output: Term::parse(output)? })
     }
 
-    /// The rank of the output, if the equation alone says it.
-    pub fn output_rank(&self) -> Option<usize> {
-        self.output.after.is_none().then_some(self.output.before.len())
+    /// The `shape` of an input, with its rank unless an ellipsis leaves that open.
+    pub fn refine(&self, input: usize, shape: &PartialShape) -> PartialShape {
+        let term = &self.inputs[input];
+        let is_open = term.after.is_some() && self.output.after.is_some();
+        if is_open || shape.rank().is_some() {
+            shape.clone()
+        } else {
+            PartialShape::of_rank(term.labels(0).len())
+        }
     }
 
     pub fn resolve(&self, shapes: &[&[Dim]]) -> Result<Resolved> {

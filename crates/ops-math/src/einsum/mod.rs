@@ -22,10 +22,11 @@ pub const OPS: &[Op] = &[Op::new("Einsum", shape, |node| {
 
 fn shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     let equation = Equation::parse(node.attr("equation")?, inputs.len())?;
-    let shapes: Option<Vec<_>> = inputs.iter().map(|input| input.shape.dims()).collect();
-    let shape = match shapes {
+    let shapes: Vec<_> =
+        (0..inputs.len()).map(|side| equation.refine(side, &inputs[side].shape)).collect();
+    let shape = match shapes.iter().map(PartialShape::dims).collect::<Option<Vec<_>>>() {
         Some(shapes) => PartialShape::new(equation.resolve(&shapes)?.output_dims),
-        None => equation.output_rank().map(PartialShape::of_rank).unwrap_or_default(),
+        None => PartialShape::UNKNOWN,
     };
     Ok(vec![shape.into()])
 }
