@@ -137,7 +137,12 @@ def _c_library(
     is_weir: bool, model: Model, threads: int, inter_op_threads: int, environment: Mapping[str, str]
 ) -> Engine:
     prefix = libraries.weir_prefix() if is_weir else libraries.tensorflow_prefix()
-    command = [str(libraries.runner()), str(model.folder), str(threads), str(inter_op_threads)]
+    command = [
+        str(libraries.program("runner")),
+        str(model.folder),
+        str(threads),
+        str(inter_op_threads),
+    ]
     environment = {**environment, "LD_LIBRARY_PATH": f"{prefix}/lib"}
     engine = Engine(command, environment, threads, model.tensor_names, model.output_keys)
     if ("weir" in engine.version) != is_weir:

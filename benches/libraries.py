@@ -1,8 +1,9 @@
-"""The two libraries that offer the C API, and the one program that runs on both."""
+"""The two libraries that offer the C API, and the programs that run on both."""
 
 import importlib.util
 import os
 import subprocess
+from functools import partial
 from pathlib import Path
 
 from benches.cache import ROOT, TARGET, cached
@@ -17,9 +18,10 @@ def tensorflow_prefix() -> Path:
     return cached("tensorflow", ["benches/libraries.py"], _link_wheel)
 
 
-def runner() -> Path:
-    """Return runner.c's program. It is built for real TensorFlow and knows nothing of Weir."""
-    return cached("bench/runner", ["benches/runner.c", "benches/libraries.py"], _compile_runner)
+def program(name: str) -> Path:
+    """Return the program of benches/NAME.c, built for real TensorFlow and ignorant of Weir."""
+    source = f"benches/{name}.c"
+    return cached(f"bench/{name}", [source, "benches/libraries.py"], partial(_compile, source))
 
 
 def _link_wheel(prefix: Path) -> None:
@@ -35,9 +37,9 @@ def _link_wheel(prefix: Path) -> None:
     (lib / "libtensorflow.so").symlink_to("libtensorflow_cc.so.2")
 
 
-def _compile_runner(program: Path) -> None:
+def _compile(source: str, output: Path) -> None:
     prefix = tensorflow_prefix()
     command = [os.environ.get("CC", "cc"), "-std=c99", "-O2", "-g", "-Wall", "-Wextra", "-Werror"]
-    command += [f"{ROOT}/benches/runner.c", "-o", str(program), f"-isystem{prefix}/include"]
+    command += [f"{ROOT}/{source}", "-o", str(output), f"-isystem{prefix}/include"]
     command += [f"-L{prefix}/lib", "-ltensorflow_cc", "-ltensorflow_framework"]
     subprocess.run(command, check=True)

@@ -29,18 +29,22 @@ def print_report(results: list[Result], engines: list[str]) -> None:
     table = [["Model", "Threads", *(TITLES[engine] for engine in engines)]]
     for result in results:
         table.append([result.model, str(result.threads), *(_cell(result, e) for e in engines)])
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    table.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
-
-    print("\nMedian latency in ms. In parentheses, that time divided by Weir's.\n")
-    for first, *rest in table:
-        print("|", " | ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]), "|")
-    print(f"\nCPU: {_cpu_name()}")
+    print_table("Median latency in ms. In parentheses, that time divided by Weir's.", table)
     versions = {engine: version for each in results for engine, version in each.versions.items()}
     print(", ".join(f"{TITLES[engine]} {version}" for engine, version in versions.items()))
     for result in results:
         for note in result.notes:
             print(f"{result.model}, threads {result.threads}: {note}")
+
+
+def print_table(caption: str, table: list[list[str]]) -> None:
+    """Print Markdown. The first row is the heading."""
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
+    print(f"\n{caption}\n")
+    for first, *rest in (table[0], rule, *table[1:]):
+        print("|", " | ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]), "|")
+    print(f"\nCPU: {_cpu_name()}")
 
 
 def _cell(result: Result, engine: str) -> str:

@@ -75,7 +75,10 @@ def attribute(attr: Any) -> str:
     if attr.HasField("default_value"):
         value = attr.default_value
         is_list = kind != attr.type
-        words += ["=", spell_list(kind, value) if is_list else spell(kind, getattr(value, field(kind)))]
+        words += [
+            "=",
+            spell_list(kind, value) if is_list else spell(kind, getattr(value, field(kind))),
+        ]
     return " ".join(words)
 
 

@@ -1,4 +1,4 @@
-//! `bench`: prepares what the benchmark in benches/ needs, and starts it.
+//! `bench` and `bench-graphs`: prepare what a benchmark in benches/ needs, and start it.
 
 use crate::Result;
 use crate::install::install_locally;
@@ -11,6 +11,11 @@ pub fn bench(options: &[&str]) -> Result {
         benchmark.env("TENSORFLOW_PREFIX", install_locally()?);
     }
     benchmark.args(["-m", "benches"]).args(options).run()
+}
+
+pub fn bench_graphs() -> Result {
+    let mut benchmark = Environment::reference()?.command("python");
+    benchmark.env("TENSORFLOW_PREFIX", install_locally()?).args(["-m", "benches.graphs"]).run()
 }
 
 /// A release build is slow, so it is skipped when the options have no use for it.

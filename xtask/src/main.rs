@@ -31,7 +31,8 @@ With Python too (the tools are installed under target/venv):
 
 With real TensorFlow too (about 2 GB, installed under target/venv):
   bench [MODEL...]      Time Weir beside TensorFlow, ONNX Runtime and OpenVINO (see bench --help)
-  compare [ARG...]      Check Weir against TensorFlow on whole models; ARGs go to pytest
+  bench-graphs          Time building, importing and planning large graphs beside TensorFlow
+  compare [ARG...]      Run whole models and the C tests on both libraries; ARGs go to pytest
   record [NAME]         Record facts from TensorFlow with tools/record_NAME.py, or with them all";
 
 fn main() -> ExitCode {
@@ -53,6 +54,7 @@ fn dispatch(arguments: &[&str]) -> Result {
         ["test"] => test::test(),
         ["lint"] => lint::lint(),
         ["bench", options @ ..] => bench::bench(options),
+        ["bench-graphs"] => bench::bench_graphs(),
         ["compare", options @ ..] => compare::compare(options),
         ["record"] => record::record(None),
         ["record", name] => record::record(Some(name)),
