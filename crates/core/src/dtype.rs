@@ -96,6 +96,11 @@ impl DType {
         self.width() != 0
     }
 
+    pub const fn is_integer(self) -> bool {
+        use DType::*;
+        matches!(self, I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64)
+    }
+
     /// Whether this is a type that shapes and indices come in.
     pub const fn is_index(self) -> bool {
         matches!(self, Self::I32 | Self::I64)

@@ -4,14 +4,24 @@ use std::any::{Any, type_name};
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use crate::{Result, bail, error};
+use crate::{DType, Result, Tensor, bail, error};
 
 /// What a resource or variant element holds: a variable, a table, a list, packed weights.
-pub trait Opaque: Any + Debug + Send + Sync {}
+pub trait Opaque: Any + Debug + Send + Sync {
+    /// For a value that can be a gradient, the one of the same form that is all zeros.
+    fn zeros_like(&self) -> Result<Object> {
+        bail!(Unimplemented, "a {} cannot be zeros", short(type_name::<Self>()))
+    }
+
+    /// For a value that can be a gradient, its sum with another.
+    fn plus(&self, _other: &Object) -> Result<Object> {
+        bail!(Unimplemented, "a {} cannot be added", short(type_name::<Self>()))
+    }
+}
 
 /// A shared [`Opaque`] value, or nothing, as in a tensor that has not been filled.
 #[derive(Clone, Debug, Default)]
-pub struct Object(Option<(Arc<dyn Any + Send + Sync>, &'static str)>);
+pub struct Object(Option<(Arc<dyn Opaque>, &'static str)>);
 
 impl Object {
     pub fn new<T: Opaque>(value: Arc<T>) -> Self {
@@ -19,12 +29,13 @@ impl Object {
     }
 
     pub fn get<T: Opaque>(&self) -> Result<&T> {
-        let value = self.0.as_ref().and_then(|(value, _)| value.downcast_ref());
+        let value = self.0.as_ref().and_then(|(value, _)| (&**value as &dyn Any).downcast_ref());
         value.ok_or_else(|| self.mismatch(type_name::<T>()))
     }
 
     pub fn share<T: Opaque>(&self) -> Result<Arc<T>> {
-        let value = self.0.clone().and_then(|(value, _)| value.downcast().ok());
+        let value = self.0.clone().map(|(value, _)| value as Arc<dyn Any + Send + Sync>);
+        let value = value.and_then(|value| value.downcast().ok());
         value.ok_or_else(|| self.mismatch(type_name::<T>()))
     }
 
@@ -34,17 +45,49 @@ impl Object {
         if self.0.as_ref().is_some_and(|(value, _)| Arc::strong_count(value) > 1) {
             *self = Self::new(Arc::new(current.clone()));
         }
-        match self.0.as_mut().and_then(|(value, _)| Arc::get_mut(value)?.downcast_mut()) {
+        let value = self.0.as_mut().and_then(|(value, _)| Arc::get_mut(value));
+        match value.and_then(|value| (value as &mut dyn Any).downcast_mut()) {
             Some(value) => Ok(value),
             None => bail!(Internal, "a value that was just copied is still shared"),
         }
     }
 
+    /// The value, whatever its type.
+    fn opaque(&self) -> Result<&dyn Opaque> {
+        self.0.as_ref().map(|(value, _)| &**value).ok_or_else(|| self.mismatch("value"))
+    }
+
     fn mismatch(&self, wanted: &str) -> crate::Error {
-        fn short(name: &str) -> &str {
-            name.rsplit("::").next().unwrap_or(name)
-        }
         let held = self.0.as_ref().map_or("nothing", |(_, name)| short(name));
         error!(InvalidArgument, "expected a {}, but the tensor holds {held}", short(wanted))
     }
+}
+
+impl Tensor {
+    /// Zeros of this type and shape. A variant's are the [`Opaque::zeros_like`] of its elements.
+    pub fn zeros_like(&self) -> Result<Self> {
+        let mut zeros = Self::zeros(self.dtype(), self.dims())?;
+        if self.dtype() == DType::Variant {
+            for (zero, object) in
+                zeros.cells_mut::<Object>()?.iter_mut().zip(self.cells::<Object>()?)
+            {
+                *zero = object.opaque()?.zeros_like()?;
+            }
+        }
+        Ok(zeros)
+    }
+
+    /// The [`Opaque::plus`] of the elements of two variant tensors of one shape.
+    pub fn plus_variants(&self, other: &Self) -> Result<Self> {
+        let mut sums = Self::zeros(DType::Variant, self.dims())?;
+        let pairs = self.cells::<Object>()?.iter().zip(other.cells()?);
+        for (sum, (a, b)) in sums.cells_mut::<Object>()?.iter_mut().zip(pairs) {
+            *sum = a.opaque()?.plus(b)?;
+        }
+        Ok(sums)
+    }
+}
+
+fn short(name: &str) -> &str {
+    name.rsplit("::").next().unwrap_or(name)
 }

@@ -186,7 +186,7 @@ impl Graph {
     }
 
     /// Runs `add`, which edits no earlier node, and takes back all that it added if it fails.
-    pub(crate) fn atomically<T>(&mut self, add: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub fn atomically<T>(&mut self, add: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let (len, library) = (self.vertices.len(), self.library.clone());
         let (versions, unread) = (self.versions.clone(), self.unread.len());
         add(self).inspect_err(|_| {
@@ -207,7 +207,7 @@ impl Graph {
     }
 
     /// Gives a `Merge` that was just added the value that comes back from its loop's body.
-    pub(crate) fn close_loop(&mut self, source: Edge, input: Input) -> Result<()> {
+    pub fn close_loop(&mut self, source: Edge, input: Input) -> Result<()> {
         let merge = &self.vertices[input.node].node;
         merge.check_input(input.index, self.port(source)?).within(|| merge)?;
         self.connect(source, input);

@@ -19,11 +19,13 @@ mod handle_data;
 mod import;
 mod library;
 mod node;
+mod open;
 pub mod signature;
 mod tensor_name;
 mod text;
 mod verbatim;
 mod while_loop;
+mod widen;
 
 pub use api_def::ApiDefs;
 pub use attr::{Attr, Attrs, FromAttr, FunctionRef, Literal};
@@ -35,10 +37,12 @@ pub use graph::{Edge, Graph, Infer, Input, NodeId, Vertex};
 pub use import::{ImportOptions, Imported, Source};
 pub use library::Library;
 pub use node::{Node, Port};
+pub use open::Opened;
 pub use signature::Signature;
 pub use tensor_name::TensorName;
 pub use verbatim::decode;
 pub use while_loop::WhileLoop;
+pub use widen::Narrower;
 
 /// The newest GraphDef version that we read, that of TensorFlow 2.22.
 pub const GRAPH_VERSION: i32 = 2474;

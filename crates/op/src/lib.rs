@@ -7,6 +7,7 @@
 
 mod context;
 pub mod engine;
+pub mod gradient;
 mod inputs;
 mod kernel;
 mod op;

@@ -4,6 +4,7 @@ use weir_core::Result;
 use weir_graph::{Fact, Node};
 
 use crate::Kernel;
+use crate::gradient::{Gradient, GradientFn};
 
 /// Gives a fact for each output, or refuses inputs that can never work. The number and types of
 /// the inputs have been checked. It need not compute values: when every input's is known, the
@@ -38,13 +39,24 @@ pub struct Op {
     pub name: &'static str,
     pub shape: ShapeFn,
     pub kernel: KernelFn,
+    pub gradient: Gradient,
     effects: Option<Effects>,
     effects_of: fn(&Node) -> Effects,
 }
 
 impl Op {
     pub const fn new(name: &'static str, shape: ShapeFn, kernel: KernelFn) -> Self {
-        Self { name, shape, kernel, effects: None, effects_of: Effects::assumed }
+        let gradient = Gradient::Undefined;
+        Self { name, shape, kernel, gradient, effects: None, effects_of: Effects::assumed }
+    }
+
+    pub const fn with_gradient(self, formula: GradientFn) -> Self {
+        Self { gradient: Gradient::Formula(formula), ..self }
+    }
+
+    /// No gradient passes through this op, and that is no error.
+    pub const fn stopping_gradients(self) -> Self {
+        Self { gradient: Gradient::Stops, ..self }
     }
 
     /// Overrides [`Effects::assumed`].

@@ -8,16 +8,23 @@ use weir_op::{Context, Inputs, Kernel, Op};
 use crate::facts::{
     check_rank, divided, edited, length, only, plus, shape_of, size, sizes, times, with_rank,
 };
+use crate::gradient;
 use crate::ints;
 use crate::pad::{Margins, margins, pad, total};
 
 pub const OPS: &[Op] = &[
-    Op::new("SpaceToBatch", batch_shape::<true>, space_to_batch),
-    Op::new("SpaceToBatchND", batch_shape::<true>, space_to_batch),
-    Op::new("BatchToSpace", batch_shape::<false>, batch_to_space),
-    Op::new("BatchToSpaceND", batch_shape::<false>, batch_to_space),
-    Op::new("SpaceToDepth", depth_shape::<true>, depth_kernel::<true>),
-    Op::new("DepthToSpace", depth_shape::<false>, depth_kernel::<false>),
+    Op::new("SpaceToBatch", batch_shape::<true>, space_to_batch)
+        .with_gradient(|op| gradient::undone_by(op, "BatchToSpace")),
+    Op::new("SpaceToBatchND", batch_shape::<true>, space_to_batch)
+        .with_gradient(|op| gradient::undone_by(op, "BatchToSpaceND")),
+    Op::new("BatchToSpace", batch_shape::<false>, batch_to_space)
+        .with_gradient(|op| gradient::undone_by(op, "SpaceToBatch")),
+    Op::new("BatchToSpaceND", batch_shape::<false>, batch_to_space)
+        .with_gradient(|op| gradient::undone_by(op, "SpaceToBatchND")),
+    Op::new("SpaceToDepth", depth_shape::<true>, depth_kernel::<true>)
+        .with_gradient(|op| gradient::undone_by(op, "DepthToSpace")),
+    Op::new("DepthToSpace", depth_shape::<false>, depth_kernel::<false>)
+        .with_gradient(|op| gradient::undone_by(op, "SpaceToDepth")),
 ];
 
 /// The side of the square blocks that the first versions take in place of a block shape.

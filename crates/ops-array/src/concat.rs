@@ -12,11 +12,12 @@ use weir_op::engine::strided::BYTES_PER_CYCLE;
 use weir_op::{Context, Kernel, Op};
 
 use crate::facts::{check_rank, edited, moved, only, plus, same_rank, scalar_int, size, with_rank};
+use crate::gradient;
 
 pub const OPS: &[Op] = &[
-    Op::new("Concat", concat_shape, concat),
-    Op::new("ConcatV2", concat_shape, concat),
-    Op::new("Pack", pack_shape, pack),
+    Op::new("Concat", concat_shape, concat).with_gradient(gradient::concat),
+    Op::new("ConcatV2", concat_shape, concat).with_gradient(gradient::concat),
+    Op::new("Pack", pack_shape, pack).with_gradient(gradient::pack),
 ];
 
 /// A tensor of shape `dims` in which `parts` take turns from `axis` on.

@@ -11,15 +11,16 @@ use weir_op::shape::like_first_input;
 use weir_op::{Context, Effects, Inputs, Kernel, Op};
 
 use crate::facts::{check_rank, edited, moved, only, size, spelled, times, with_rank};
+use crate::gradient;
 use crate::ints;
 
 pub const OPS: &[Op] = &[
-    Op::new("Fill", fill_shape, |_| Ok(Kernel::new(fill))),
-    Op::new("ZerosLike", like_first_input, zeros_like),
-    Op::new("OnesLike", like_first_input, ones_like),
+    Op::new("Fill", fill_shape, |_| Ok(Kernel::new(fill))).with_gradient(gradient::fill),
+    Op::new("ZerosLike", like_first_input, zeros_like).stopping_gradients(),
+    Op::new("OnesLike", like_first_input, ones_like).stopping_gradients(),
     Op::new("Empty", |_, inputs| only(spelled(inputs[0])?), empty).with_effects(Effects::None),
-    Op::new("Tile", tile_shape, tile),
-    Op::new("BroadcastTo", broadcast_shape, broadcast),
+    Op::new("Tile", tile_shape, tile).with_gradient(gradient::tile),
+    Op::new("BroadcastTo", broadcast_shape, broadcast).with_gradient(gradient::broadcast_to),
 ];
 
 /// Like [`spelled`], where -1 cannot stand for an unknown size.
@@ -42,10 +43,11 @@ fn fill(context: &Context, inputs: &mut Inputs) -> Result<Tensor> {
 
 fn zeros_like(node: &Node) -> Result<Kernel> {
     let dtype: DType = node.attr("T")?;
-    if matches!(dtype, DType::Resource | DType::Variant) {
-        bail!(Unimplemented, "zeros of type {dtype} are not supported");
+    match dtype {
+        DType::Resource => bail!(Unimplemented, "zeros of type {dtype} are not supported"),
+        DType::Variant => Ok(Kernel::new(|_, inputs| inputs[0].zeros_like())),
+        _ => Ok(Kernel::new(move |context, inputs| context.zeros(dtype, inputs[0].dims()))),
     }
-    Ok(Kernel::new(move |context, inputs| context.zeros(dtype, inputs[0].dims())))
 }
 
 fn ones_like(node: &Node) -> Result<Kernel> {

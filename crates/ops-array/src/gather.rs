@@ -6,12 +6,13 @@ use weir_op::engine::gather::{self, Slices, pick, with_indices};
 use weir_op::{Context, Kernel, Op};
 
 use crate::facts::{check_rank, moved, only, scalar_int};
+use crate::gradient;
 use crate::ints;
 
 pub const OPS: &[Op] = &[
-    Op::new("Gather", gather_shape, gather),
-    Op::new("GatherV2", gather_shape, gather),
-    Op::new("GatherNd", gather_nd_shape, gather_nd),
+    Op::new("Gather", gather_shape, gather).with_gradient(gradient::gather),
+    Op::new("GatherV2", gather_shape, gather).with_gradient(gradient::gather),
+    Op::new("GatherNd", gather_nd_shape, gather_nd).with_gradient(gradient::gather_nd),
 ];
 
 /// The first version has no such attribute.

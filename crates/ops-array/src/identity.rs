@@ -2,21 +2,23 @@
 
 use weir_core::{DType, PartialShape, Result, bail, ensure};
 use weir_graph::{Attr, Fact, Literal, Node};
+use weir_op::gradient::unchanged;
 use weir_op::{Effects, Kernel, Op, shape};
 
 use crate::facts::only;
+use crate::gradient;
 
 pub const OPS: &[Op] = &[
-    Op::new("Const", const_shape, const_kernel),
+    Op::new("Const", const_shape, const_kernel).stopping_gradients(),
     Op::new("NoOp", shape::unknown, |_| Ok(Kernel::action(|_, _| Ok(())))),
-    Op::new("Identity", same_facts, identity),
-    Op::new("IdentityN", same_facts, identity_n),
-    Op::new("StopGradient", same_facts, identity),
-    Op::new("PreventGradient", same_facts, identity),
+    Op::new("Identity", same_facts, identity).with_gradient(unchanged),
+    Op::new("IdentityN", same_facts, identity_n).with_gradient(gradient::identity_n),
+    Op::new("StopGradient", same_facts, identity).stopping_gradients(),
+    Op::new("PreventGradient", same_facts, identity).with_gradient(gradient::prevent),
     Op::new("Snapshot", same_facts, identity),
     Op::new("GuaranteeConst", same_facts, guarantee_const).with_effects(Effects::None),
-    Op::new("EnsureShape", ensured_shape, ensure_shape),
-    Op::new("PlaceholderWithDefault", declared_shape, ensure_shape),
+    Op::new("EnsureShape", ensured_shape, ensure_shape).with_gradient(unchanged),
+    Op::new("PlaceholderWithDefault", declared_shape, ensure_shape).with_gradient(unchanged),
 ];
 
 fn const_shape(node: &Node, _: &[&Fact]) -> Result<Vec<Fact>> {

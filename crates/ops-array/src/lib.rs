@@ -8,6 +8,7 @@ mod concat;
 mod facts;
 mod fill;
 mod gather;
+mod gradient;
 mod identity;
 mod ints;
 mod mask;

@@ -8,11 +8,13 @@ use weir_op::shape::like_first_input;
 use weir_op::{Context, Inputs, Kernel, Op};
 
 use crate::facts::{edited, only, size};
+use crate::gradient;
 use crate::ints;
 
 pub const OPS: &[Op] = &[
-    Op::new("OneHot", one_hot_shape, one_hot),
-    Op::new("MatrixBandPart", like_first_input, |_| Ok(Kernel::new(band_part))),
+    Op::new("OneHot", one_hot_shape, one_hot).stopping_gradients(),
+    Op::new("MatrixBandPart", like_first_input, |_| Ok(Kernel::new(band_part)))
+        .with_gradient(gradient::symmetric),
 ];
 
 /// The new axis, or nothing for the last.

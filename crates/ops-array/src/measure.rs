@@ -9,13 +9,14 @@ use crate::facts::{length, only};
 use crate::ints::{self, Ints};
 
 pub const OPS: &[Op] = &[
-    Op::new("Shape", shape_facts, shape),
-    Op::new("ShapeN", shape_facts, shape),
-    Op::new("Size", size_fact, size),
-    Op::new("Rank", rank_fact, rank),
+    Op::new("Shape", shape_facts, shape).stopping_gradients(),
+    Op::new("ShapeN", shape_facts, shape).stopping_gradients(),
+    Op::new("Size", size_fact, size).stopping_gradients(),
+    Op::new("Rank", rank_fact, rank).stopping_gradients(),
     Op::new("BroadcastArgs", broadcast_args_shape, broadcast_args),
-    Op::new("BroadcastGradientArgs", gradient_args_shapes, broadcast_gradient_args),
-    Op::new("ConcatOffset", concat_offset_shapes, concat_offset),
+    Op::new("BroadcastGradientArgs", gradient_args_shapes, broadcast_gradient_args)
+        .stopping_gradients(),
+    Op::new("ConcatOffset", concat_offset_shapes, concat_offset).stopping_gradients(),
 ];
 
 fn shape_facts(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {

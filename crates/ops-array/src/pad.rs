@@ -9,13 +9,16 @@ use weir_op::{Context, Kernel, Op};
 
 use crate::combine::{Combine, place};
 use crate::facts::{edited, only, plus, same_rank, size, with_rank};
+use crate::gradient;
 use crate::ints;
 
 pub const OPS: &[Op] = &[
-    Op::new("Pad", |_, inputs| padded_shape(inputs, 1), pad_kernel),
-    Op::new("PadV2", |_, inputs| padded_shape(inputs, 1), pad_kernel),
-    Op::new("MirrorPad", |_, inputs| padded_shape(inputs, 1), mirror_pad),
-    Op::new("MirrorPadGrad", |_, inputs| padded_shape(inputs, -1), mirror_pad_grad),
+    Op::new("Pad", |_, inputs| padded_shape(inputs, 1), pad_kernel).with_gradient(gradient::pad),
+    Op::new("PadV2", |_, inputs| padded_shape(inputs, 1), pad_kernel).with_gradient(gradient::pad),
+    Op::new("MirrorPad", |_, inputs| padded_shape(inputs, 1), mirror_pad)
+        .with_gradient(|op| gradient::undone_by(op, "MirrorPadGrad")),
+    Op::new("MirrorPadGrad", |_, inputs| padded_shape(inputs, -1), mirror_pad_grad)
+        .with_gradient(|op| gradient::undone_by(op, "MirrorPad")),
 ];
 
 /// For each axis, how many positions come before it and after it.

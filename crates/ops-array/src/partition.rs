@@ -7,11 +7,12 @@ use weir_op::{Kernel, Op};
 
 use crate::combine::{Combine, place};
 use crate::facts::{edited, only, shape_of, sizes};
+use crate::gradient;
 
 pub const OPS: &[Op] = &[
-    Op::new("DynamicPartition", partition_shapes, partition),
-    Op::new("DynamicStitch", stitch_shape, stitch),
-    Op::new("ParallelDynamicStitch", stitch_shape, stitch),
+    Op::new("DynamicPartition", partition_shapes, partition).with_gradient(gradient::partition),
+    Op::new("DynamicStitch", stitch_shape, stitch).with_gradient(gradient::stitch),
+    Op::new("ParallelDynamicStitch", stitch_shape, stitch).with_gradient(gradient::stitch),
 ];
 
 /// The shape of the slices of `data`, which has one for each element of `indices`.

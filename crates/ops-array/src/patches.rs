@@ -7,8 +7,10 @@ use weir_op::engine::window::{Geometry, Padding, Slide};
 use weir_op::{Context, Kernel, Op};
 
 use crate::facts::{only, size, times};
+use crate::gradient;
 
-pub const OPS: &[Op] = &[Op::new("ExtractImagePatches", patches_shape, patches_kernel)];
+pub const OPS: &[Op] = &[Op::new("ExtractImagePatches", patches_shape, patches_kernel)
+    .with_gradient(gradient::image_patches)];
 
 /// How the window slides, and its size.
 fn window(node: &Node) -> Result<(Geometry, [usize; 2])> {

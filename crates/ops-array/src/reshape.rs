@@ -7,12 +7,13 @@ use weir_graph::{Fact, Node};
 use weir_op::{Kernel, Op};
 
 use crate::facts::{edited, moved, only, same_rank, shape_of, sizes, spelled};
+use crate::gradient;
 use crate::ints;
 
 pub const OPS: &[Op] = &[
-    Op::new("Reshape", reshape_shape, reshape),
-    Op::new("ExpandDims", expand_dims_shape, expand_dims),
-    Op::new("Squeeze", squeeze_shape, squeeze),
+    Op::new("Reshape", reshape_shape, reshape).with_gradient(gradient::reshape),
+    Op::new("ExpandDims", expand_dims_shape, expand_dims).with_gradient(gradient::reshape),
+    Op::new("Squeeze", squeeze_shape, squeeze).with_gradient(gradient::reshape),
     Op::new("Bitcast", bitcast_shape, bitcast),
 ];
 

@@ -6,13 +6,16 @@ use weir_op::engine::strided::{Layout, copy, read};
 use weir_op::{Context, Inputs, Kernel, Op};
 
 use crate::facts::{check_rank, edited, length, moved, only, shape_of, with_rank};
+use crate::gradient;
 use crate::ints;
 
 pub const OPS: &[Op] = &[
-    Op::new("Reverse", reverse_by_flags_shape, |_| Ok(Kernel::new(reverse_by_flags))),
-    Op::new("ReverseV2", reverse_shape, reverse),
-    Op::new("ReverseSequence", reverse_sequence_shape, reverse_sequence),
-    Op::new("Roll", roll_shape, |_| Ok(Kernel::new(roll))),
+    Op::new("Reverse", reverse_by_flags_shape, |_| Ok(Kernel::new(reverse_by_flags)))
+        .with_gradient(gradient::symmetric),
+    Op::new("ReverseV2", reverse_shape, reverse).with_gradient(gradient::symmetric),
+    Op::new("ReverseSequence", reverse_sequence_shape, reverse_sequence)
+        .with_gradient(gradient::symmetric),
+    Op::new("Roll", roll_shape, |_| Ok(Kernel::new(roll))).with_gradient(gradient::roll),
 ];
 
 fn flipped(context: &Context, input: &Tensor, axes: Dims) -> Result<Tensor> {

@@ -9,16 +9,23 @@ use weir_op::{Context, Kernel, Op};
 use crate::combine::{Combine, place};
 use crate::facts::{check_rank, only, shape_of, spelled};
 use crate::gather::{flat_positions, ignores_bad_indices};
+use crate::gradient;
 use crate::ints;
 
 pub const OPS: &[Op] = &[
-    Op::new("ScatterNd", scatter_nd_shape, scatter_nd),
-    Op::new("TensorScatterUpdate", update_shape, |node| update(node, Combine::Assign)),
-    Op::new("TensorScatterAdd", update_shape, |node| update(node, Combine::Add)),
-    Op::new("TensorScatterSub", update_shape, |node| update(node, Combine::Subtract)),
-    Op::new("TensorScatterMin", update_shape, |node| update(node, Combine::Min)),
-    Op::new("TensorScatterMax", update_shape, |node| update(node, Combine::Max)),
-    Op::new("SparseToDense", |_, inputs| only(spelled(inputs[1])?), sparse_to_dense),
+    Op::new("ScatterNd", scatter_nd_shape, scatter_nd).with_gradient(gradient::scatter_nd),
+    Op::new("TensorScatterUpdate", update_shape, |node| update(node, Combine::Assign))
+        .with_gradient(gradient::scatter_update),
+    Op::new("TensorScatterAdd", update_shape, |node| update(node, Combine::Add))
+        .with_gradient(gradient::scatter_add),
+    Op::new("TensorScatterSub", update_shape, |node| update(node, Combine::Subtract))
+        .with_gradient(gradient::scatter_sub),
+    Op::new("TensorScatterMin", update_shape, |node| update(node, Combine::Min))
+        .with_gradient(gradient::scatter_extreme),
+    Op::new("TensorScatterMax", update_shape, |node| update(node, Combine::Max))
+        .with_gradient(gradient::scatter_extreme),
+    Op::new("SparseToDense", |_, inputs| only(spelled(inputs[1])?), sparse_to_dense)
+        .with_gradient(gradient::sparse_to_dense),
 ];
 
 /// Checks that `updates` holds a slice of `target` for each tuple of `indices`.

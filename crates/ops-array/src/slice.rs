@@ -6,12 +6,15 @@ use weir_op::engine::strided::{Layout, copy, read};
 use weir_op::{Inputs, Kernel, Op};
 
 use crate::facts::{edited, length, moved, only, plus, size, spelled, with_rank};
+use crate::gradient;
 use crate::ints;
 
 pub const OPS: &[Op] = &[
-    Op::new("Slice", slice_shape, slice),
-    Op::new("StridedSlice", strided_slice_shape, strided_slice),
-    Op::new("StridedSliceGrad", |_, inputs| only(spelled(inputs[0])?), strided_slice_grad),
+    Op::new("Slice", slice_shape, slice).with_gradient(gradient::slice),
+    Op::new("StridedSlice", strided_slice_shape, strided_slice)
+        .with_gradient(gradient::strided_slice),
+    Op::new("StridedSliceGrad", |_, inputs| only(spelled(inputs[0])?), strided_slice_grad)
+        .with_gradient(gradient::strided_slice_grad),
 ];
 
 fn slice_shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {

@@ -7,12 +7,13 @@ use weir_op::engine::strided::{Layout, read};
 use weir_op::{Context, Kernel, Op, Outputs};
 
 use crate::facts::{check_rank, divided, edited, moved, same_rank, size};
+use crate::gradient;
 use crate::ints;
 
 pub const OPS: &[Op] = &[
-    Op::new("Split", split_shapes, split),
-    Op::new("SplitV", split_v_shapes, split_v),
-    Op::new("Unpack", unpack_shapes, unpack),
+    Op::new("Split", split_shapes, split).with_gradient(gradient::split::<1, 0>),
+    Op::new("SplitV", split_v_shapes, split_v).with_gradient(gradient::split::<0, 2>),
+    Op::new("Unpack", unpack_shapes, unpack).with_gradient(gradient::unpack),
 ];
 
 /// Consecutive pieces of `axis`. One without a width is a single position, and loses the axis.

@@ -10,12 +10,16 @@ use weir_op::engine::strided;
 use weir_op::{Context, Inputs, Kernel, Op};
 
 use crate::facts::{edited, length, only, with_rank};
+use crate::gradient;
 use crate::ints;
 
 pub const OPS: &[Op] = &[
-    Op::new("Transpose", transpose_shape, |_| Ok(Kernel::new(transpose))),
-    Op::new("ConjugateTranspose", transpose_shape, |_| Ok(Kernel::new(conjugate_transpose))),
-    Op::new("InvertPermutation", inverse_shape, |_| Ok(Kernel::new(invert_permutation))),
+    Op::new("Transpose", transpose_shape, |_| Ok(Kernel::new(transpose)))
+        .with_gradient(gradient::transpose),
+    Op::new("ConjugateTranspose", transpose_shape, |_| Ok(Kernel::new(conjugate_transpose)))
+        .with_gradient(gradient::transpose),
+    Op::new("InvertPermutation", inverse_shape, |_| Ok(Kernel::new(invert_permutation)))
+        .stopping_gradients(),
 ];
 
 fn transpose_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {

@@ -8,9 +8,12 @@ use weir_graph::{Fact, Node};
 use weir_op::engine::broadcast::binary::{by_reference, plain, tuned};
 use weir_op::engine::broadcast::{self, same_shapes, unary};
 use weir_op::engine::number::{Complex, Number, Real};
+use weir_op::gradient::apply;
+use weir_op::gradient::stepwise;
 use weir_op::shape::like_first_input;
 use weir_op::{Kernel, Op, typed};
 
+use crate::gradient;
 use crate::unary::complex_ln_1p;
 
 macro_rules! binary {
@@ -30,59 +33,80 @@ macro_rules! slope {
 }
 
 pub const OPS: &[Op] = &[
-    Op::new("Add", broadcast_shape, add),
-    Op::new("AddV2", broadcast_shape, add),
-    binary!("Sub", [f32, f64, i32, i64, u64, Complex] => tuned(T::minus)),
-    binary!("Mul", [f32, f64, i32, i64, u64, Complex] => tuned(T::times)),
-    Op::new("Div", broadcast_shape, divide),
-    Op::new("RealDiv", broadcast_shape, divide),
+    Op::new("Add", broadcast_shape, add).with_gradient(gradient::add),
+    Op::new("AddV2", broadcast_shape, add).with_gradient(gradient::add),
+    binary!("Sub", [f32, f64, i32, i64, u64, Complex] => tuned(T::minus))
+        .with_gradient(gradient::sub),
+    binary!("Mul", [f32, f64, i32, i64, u64, Complex] => tuned(T::times))
+        .with_gradient(gradient::mul),
+    Op::new("Div", broadcast_shape, divide).with_gradient(gradient::div),
+    Op::new("RealDiv", broadcast_shape, divide).with_gradient(gradient::div),
     binary!("TruncateDiv",
         [f32, f64] => plain(|x: T, y: T| (x / y).trunc()),
         [i32, i64, u64] => division(T::over),
-    ),
+    )
+    .with_gradient(stepwise),
     binary!("FloorDiv",
         [f32, f64] => plain(|x: T, y: T| (x / y).floor()),
         [i32, i64] => division(|x: T, y| x.over(y) - T::from(is_past_zero(x.wrapping_rem(y), y))),
         [u64] => division(T::over),
-    ),
+    )
+    .with_gradient(stepwise),
     Op::new("Mod", broadcast_shape, remainder),
     Op::new("TruncateMod", broadcast_shape, remainder),
     binary!("FloorMod",
         [f32, f64] => plain(|x: T, y: T| floored(x % y, y)),
         [i32, i64, u64] => division(|x: T, y| floored(x.wrapping_rem(y), y)),
-    ),
-    binary!("Maximum", [f32, f64, i32, i64, u64] => tuned(T::larger)),
-    binary!("Minimum", [f32, f64, i32, i64, u64] => tuned(T::smaller)),
+    )
+    .with_gradient(gradient::floor_mod),
+    binary!("Maximum", [f32, f64, i32, i64, u64] => tuned(T::larger))
+        .with_gradient(|op| gradient::extreme(op, "GreaterEqual")),
+    binary!("Minimum", [f32, f64, i32, i64, u64] => tuned(T::smaller))
+        .with_gradient(|op| gradient::extreme(op, "LessEqual")),
     binary!("SquaredDifference", [f32, f64, i32, i64, Complex] => tuned(|x: T, y| {
         x.minus(y).conjugate().times(x.minus(y))
-    })),
+    }))
+    .with_gradient(gradient::squared_difference),
     binary!("Pow",
         [f32, f64] => float_power::<T>(),
         [i32, i64] => refusing(integer_power::<T>, |y| y < 0, "An integer exponent is negative"),
         [Complex] => plain(T::powc),
-    ),
-    binary!("DivNoNan", [f32, f64, Complex] => tuned(|x: T, y| unless_zero(y, x.over(y)))),
-    binary!("MulNoNan", [f32, f64, Complex] => tuned(|x: T, y| unless_zero(y, x * y))),
-    binary!("Xdivy", [f32, f64, Complex] => plain(|x: T, y| unless_zero(x, x.over(y)))),
-    binary!("Xlogy", [f32, f64, Complex] => plain(|x: T, y: T| unless_zero(x, x * y.ln()))),
+    )
+    .with_gradient(gradient::pow),
+    binary!("DivNoNan", [f32, f64, Complex] => tuned(|x: T, y| unless_zero(y, x.over(y))))
+        .with_gradient(gradient::div_no_nan),
+    binary!("MulNoNan", [f32, f64, Complex] => tuned(|x: T, y| unless_zero(y, x * y)))
+        .with_gradient(gradient::mul_no_nan),
+    binary!("Xdivy", [f32, f64, Complex] => plain(|x: T, y| unless_zero(x, x.over(y))))
+        .with_gradient(|op| gradient::zero_guarded(op, |a, b| apply("Xdivy", [-a, b.square()]))),
+    binary!("Xlogy", [f32, f64, Complex] => plain(|x: T, y: T| unless_zero(x, x * y.ln())))
+        .with_gradient(|op| gradient::zero_guarded(op, |a, b| apply("Xdivy", [a, b]))),
     binary!("Xlog1py",
         [f32, f64] => plain(|x: T, y: T| unless_zero(x, x * y.ln_1p())),
         [Complex] => plain(|x: T, y| unless_zero(x, x * complex_ln_1p(y))),
-    ),
-    binary!("Atan2", [f32, f64] => plain(T::atan2)),
-    binary!("NextAfter", [f32] => plain(libm::nextafterf), [f64] => plain(libm::nextafter)),
-    binary!("Complex", [f32] => plain(weir_core::Complex32::new), [f64] => plain(Complex::new)),
-    binary!("BitwiseAnd", [i32, i64, u64] => plain::<T, T>(T::bitand)),
-    binary!("BitwiseOr", [i32, i64, u64] => plain::<T, T>(T::bitor)),
-    binary!("BitwiseXor", [i32, i64, u64] => plain::<T, T>(T::bitxor)),
-    Op::new("LeftShift", broadcast_shape, shift::<true>),
-    Op::new("RightShift", broadcast_shape, shift::<false>),
-    slope!("TanhGrad", |y, dy| dy * (1.0 - y * y)),
-    slope!("SigmoidGrad", |y, dy| dy * y * (1.0 - y)),
-    slope!("SqrtGrad", |y, dy| unless_zero(dy, (0.5 * dy).over(y.conjugate()))),
-    slope!("RsqrtGrad", |y, dy| unless_zero(dy, -0.5 * (dy * y.conjugate()) * (y * y).conjugate())),
-    slope!("ReciprocalGrad", reciprocal_slope),
-    slope!("InvGrad", reciprocal_slope),
+    )
+    .with_gradient(|op| gradient::zero_guarded(op, |a, b| apply("Xdivy", [a, b + 1.0]))),
+    binary!("Atan2", [f32, f64] => plain(T::atan2)).with_gradient(gradient::atan2),
+    binary!("NextAfter", [f32] => plain(libm::nextafterf), [f64] => plain(libm::nextafter))
+        .with_gradient(gradient::next_after),
+    binary!("Complex", [f32] => plain(weir_core::Complex32::new), [f64] => plain(Complex::new))
+        .with_gradient(gradient::make_complex),
+    binary!("BitwiseAnd", [i32, i64, u64] => plain::<T, T>(T::bitand)).stopping_gradients(),
+    binary!("BitwiseOr", [i32, i64, u64] => plain::<T, T>(T::bitor)).stopping_gradients(),
+    binary!("BitwiseXor", [i32, i64, u64] => plain::<T, T>(T::bitxor)).stopping_gradients(),
+    Op::new("LeftShift", broadcast_shape, shift::<true>).stopping_gradients(),
+    Op::new("RightShift", broadcast_shape, shift::<false>).stopping_gradients(),
+    slope!("TanhGrad", |y, dy| dy * (1.0 - y * y))
+        .with_gradient(|op| gradient::of_slope(op, |y| -2.0 * y)),
+    slope!("SigmoidGrad", |y, dy| dy * y * (1.0 - y))
+        .with_gradient(|op| gradient::of_slope(op, |y| 1.0 - 2.0 * y)),
+    slope!("SqrtGrad", |y, dy| unless_zero(dy, (0.5 * dy).over(y.conjugate())))
+        .with_gradient(|op| gradient::of_slope(op, |y| -0.5 / y.square())),
+    slope!("RsqrtGrad", |y, dy| unless_zero(dy, -0.5 * (dy * y.conjugate()) * (y * y).conjugate()))
+        .with_gradient(|op| gradient::of_slope(op, |y| -1.5 * y.square())),
+    slope!("ReciprocalGrad", reciprocal_slope)
+        .with_gradient(|op| gradient::of_slope(op, |y| -2.0 * y)),
+    slope!("InvGrad", reciprocal_slope).with_gradient(|op| gradient::of_slope(op, |y| -2.0 * y)),
 ];
 
 pub fn broadcast_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {

@@ -17,15 +17,17 @@ macro_rules! order {
 }
 
 pub const OPS: &[Op] = &[
-    order!("Less", <),
-    order!("LessEqual", <=),
-    order!("Greater", >),
-    order!("GreaterEqual", >=),
-    Op::new("Equal", equality_shape, |node| equality(node, true)),
-    Op::new("NotEqual", equality_shape, |node| equality(node, false)),
-    Op::new("ApproximateEqual", like_all_inputs, approximate_equality),
-    binary!("LogicalAnd", [Bool] => plain(|x: T, y: T| Bool::from(x.get() & y.get()))),
-    binary!("LogicalOr", [Bool] => plain(|x: T, y: T| Bool::from(x.get() | y.get()))),
+    order!("Less", <).stopping_gradients(),
+    order!("LessEqual", <=).stopping_gradients(),
+    order!("Greater", >).stopping_gradients(),
+    order!("GreaterEqual", >=).stopping_gradients(),
+    Op::new("Equal", equality_shape, |node| equality(node, true)).stopping_gradients(),
+    Op::new("NotEqual", equality_shape, |node| equality(node, false)).stopping_gradients(),
+    Op::new("ApproximateEqual", like_all_inputs, approximate_equality).stopping_gradients(),
+    binary!("LogicalAnd", [Bool] => plain(|x: T, y: T| Bool::from(x.get() & y.get())))
+        .stopping_gradients(),
+    binary!("LogicalOr", [Bool] => plain(|x: T, y: T| Bool::from(x.get() | y.get())))
+        .stopping_gradients(),
 ];
 
 /// Unless the node calls them an error, shapes that do not broadcast give a scalar.

@@ -8,11 +8,15 @@ use weir_op::engine::cast::{cast, compute_type};
 use weir_op::shape::like_first_input;
 use weir_op::{Kernel, Op, typed};
 
+use crate::gradient;
+
 pub const OPS: &[Op] = &[
-    Op::new("Cast", cast_shape, cast_kernel),
+    Op::new("Cast", cast_shape, cast_kernel).with_gradient(gradient::cast),
     Op::new("Bucketize", like_first_input, bucketize),
-    Op::new("CheckNumerics", like_first_input, check_numerics),
-    Op::new("CheckNumericsV2", like_first_input, check_numerics),
+    Op::new("CheckNumerics", like_first_input, check_numerics)
+        .with_gradient(gradient::check_numerics),
+    Op::new("CheckNumericsV2", like_first_input, check_numerics)
+        .with_gradient(gradient::check_numerics),
 ];
 
 fn cast_shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {

@@ -6,6 +6,7 @@ mod binary;
 mod compare;
 mod convert;
 mod einsum;
+mod gradient;
 mod limits;
 mod matmul;
 mod random;

@@ -8,11 +8,13 @@ use weir_op::engine::number::{Complex, Number};
 use weir_op::engine::product::multiply;
 use weir_op::{Context, Inputs, Kernel, Op, typed};
 
+use crate::gradient;
+
 pub const OPS: &[Op] = &[
-    Op::new("MatMul", shape, kernel),
-    Op::new("BatchMatMul", shape, kernel),
-    Op::new("BatchMatMulV2", shape, kernel),
-    Op::new("BatchMatMulV3", shape, mixed_kernel),
+    Op::new("MatMul", shape, kernel).with_gradient(gradient::matmul),
+    Op::new("BatchMatMul", shape, kernel).with_gradient(gradient::batch_matmul),
+    Op::new("BatchMatMulV2", shape, kernel).with_gradient(gradient::batch_matmul),
+    Op::new("BatchMatMulV3", shape, mixed_kernel).with_gradient(gradient::batch_matmul),
 ];
 
 /// What the axes before the last two may be.

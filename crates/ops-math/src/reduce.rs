@@ -11,6 +11,7 @@ use weir_op::shape::like_all_inputs;
 use weir_op::{Context, Kernel, Op, typed};
 
 use crate::binary::addition;
+use crate::gradient;
 use crate::limits::{greatest, least};
 
 macro_rules! reduction {
@@ -20,7 +21,7 @@ macro_rules! reduction {
 }
 
 pub const OPS: &[Op] = &[
-    reduction!("Sum", [f32, f64, i32, i64, u64, Complex] => sum::<T>),
+    reduction!("Sum", [f32, f64, i32, i64, u64, Complex] => sum::<T>).with_gradient(gradient::sum),
     reduction!("Mean",
         [f32, f64, i64, u64, Complex] => mean::<T>,
         // The sum may not fit where the mean does.
@@ -28,8 +29,10 @@ pub const OPS: &[Op] = &[
             let wide = converted(context, input, DType::I64)?;
             converted(context, &mean::<i64>(context, &wide, axes, keep_dims)?, DType::I32)
         },
-    ),
-    reduction!("Prod", [f32, f64, i32, i64, u64, Complex] => folding(Plain(T::ONE, T::times))),
+    )
+    .with_gradient(gradient::mean),
+    reduction!("Prod", [f32, f64, i32, i64, u64, Complex] => folding(Plain(T::ONE, T::times)))
+        .with_gradient(gradient::prod),
     Op::new("Max", shape, |node| {
         let dtype = node.inputs()[0].dtype;
         typed!(node,
@@ -38,7 +41,8 @@ pub const OPS: &[Op] = &[
                 kernel(node, folding(Plain(least(dtype, T::LEAST), T::larger)))?
             },
         )
-    }),
+    })
+    .with_gradient(gradient::reduced_extreme),
     Op::new("Min", shape, |node| {
         let dtype = node.inputs()[0].dtype;
         typed!(node,
@@ -47,18 +51,16 @@ pub const OPS: &[Op] = &[
                 kernel(node, folding(Plain(greatest(dtype, T::GREATEST), T::smaller)))?
             },
         )
-    }),
+    })
+    .with_gradient(gradient::reduced_extreme),
     reduction!("All", [Bool] => logical(true, |a, b| a & b)),
     reduction!("Any", [Bool] => logical(false, |a, b| a | b)),
     reduction!("EuclideanNorm",
         [f32, f64, Complex] => norm(T::sqrt),
         [i32, i64, u64] => norm(|x: T| (x as f64).sqrt() as T),
-    ),
-    Op::new(
-        "AddN",
-        like_all_inputs,
-        |node| typed!(node, [f32, f64, i32, i64, u64, Complex] => add_all(addition::<T>())),
-    ),
+    )
+    .with_gradient(gradient::norm),
+    Op::new("AddN", like_all_inputs, add_n).with_gradient(gradient::add_n),
 ];
 
 /// Takes the input, its reduced axes, and whether they stay in the shape.
@@ -132,6 +134,13 @@ fn norm<T: Number>(root: fn(T) -> T) -> impl Compute {
         norms.elements_mut::<T>()?.iter_mut().for_each(|x| *x = root(*x));
         Ok(norms)
     }
+}
+
+fn add_n(node: &Node) -> Result<Kernel> {
+    if node.inputs()[0].dtype == DType::Variant {
+        return Ok(add_all(Kernel::new(|_, inputs| inputs[0].plus_variants(&inputs[1]))));
+    }
+    typed!(node, [f32, f64, i32, i64, u64, Complex] => add_all(addition::<T>()))
 }
 
 fn add_all(add: Kernel) -> Kernel {

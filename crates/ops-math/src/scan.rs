@@ -8,17 +8,21 @@ use weir_op::engine::number::{Complex, Number, Real};
 use weir_op::shape::like_first_input;
 use weir_op::{Context, Kernel, Op, typed};
 
+use crate::gradient;
+
 pub const OPS: &[Op] = &[
     Op::new(
         "Cumsum",
         like_first_input,
         |node| typed!(node, [f32, f64, i32, i64, u64, Complex] => running(node, T::ZERO, T::plus)?),
-    ),
+    )
+    .with_gradient(gradient::cumsum),
     Op::new(
         "Cumprod",
         like_first_input,
         |node| typed!(node, [f32, f64, i32, i64, u64, Complex] => running(node, T::ONE, T::times)?),
-    ),
+    )
+    .with_gradient(gradient::cumprod),
     Op::new("ArgMax", position_shape, position::<true>),
     Op::new("ArgMin", position_shape, position::<false>),
 ];

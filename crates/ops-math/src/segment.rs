@@ -6,6 +6,7 @@ use weir_op::engine::cast::cast;
 use weir_op::engine::number::{Complex, Number, Real};
 use weir_op::{Context, Kernel, Op, typed};
 
+use crate::gradient;
 use crate::limits::{greatest, least};
 
 macro_rules! sorted {
@@ -26,25 +27,34 @@ macro_rules! unsorted {
 }
 
 pub const OPS: &[Op] = &[
-    sorted!("SegmentSum", [f32, f64, i32, i64, u64, Complex], ZERO, plus, false),
-    sorted!("SegmentMean", [f32, f64, i32, i64, u64, Complex], ZERO, plus, true),
-    sorted!("SegmentProd", [f32, f64, i32, i64, u64, Complex], ONE, times, false),
-    sorted!("SegmentMax", [f32, f64, i32, i64, u64], ZERO, larger, false),
-    sorted!("SegmentMin", [f32, f64, i32, i64, u64], ZERO, smaller, false),
-    unsorted!("UnsortedSegmentSum", [f32, f64, i32, i64, u64, Complex], |_| T::ZERO, plus),
-    unsorted!("UnsortedSegmentProd", [f32, f64, i32, i64, u64, Complex], |_| T::ONE, times),
+    sorted!("SegmentSum", [f32, f64, i32, i64, u64, Complex], ZERO, plus, false)
+        .with_gradient(gradient::segment_sum),
+    sorted!("SegmentMean", [f32, f64, i32, i64, u64, Complex], ZERO, plus, true)
+        .with_gradient(gradient::segment_mean),
+    sorted!("SegmentProd", [f32, f64, i32, i64, u64, Complex], ONE, times, false)
+        .with_gradient(gradient::segment_prod),
+    sorted!("SegmentMax", [f32, f64, i32, i64, u64], ZERO, larger, false)
+        .with_gradient(gradient::segment_extreme),
+    sorted!("SegmentMin", [f32, f64, i32, i64, u64], ZERO, smaller, false)
+        .with_gradient(gradient::segment_extreme),
+    unsorted!("UnsortedSegmentSum", [f32, f64, i32, i64, u64, Complex], |_| T::ZERO, plus)
+        .with_gradient(gradient::segment_sum),
+    unsorted!("UnsortedSegmentProd", [f32, f64, i32, i64, u64, Complex], |_| T::ONE, times)
+        .with_gradient(gradient::segment_prod),
     unsorted!(
         "UnsortedSegmentMax",
         [f32, f64, i32, i64, u64],
         |dtype| least(dtype, T::LEAST_FINITE),
         larger
-    ),
+    )
+    .with_gradient(gradient::segment_extreme),
     unsorted!(
         "UnsortedSegmentMin",
         [f32, f64, i32, i64, u64],
         |dtype| greatest(dtype, T::GREATEST_FINITE),
         smaller
-    ),
+    )
+    .with_gradient(gradient::segment_extreme),
 ];
 
 /// Takes a row into the running result of its segment.

@@ -9,10 +9,14 @@ use weir_op::engine::number::{Complex, Real};
 use weir_op::shape::like_first_input;
 use weir_op::{Context, Inputs, Kernel, Op, typed};
 
+use crate::gradient;
+
 pub const OPS: &[Op] = &[
-    Op::new("Select", by_rows_shape, |_| Ok(Kernel::new(select_by_rows))),
-    Op::new("SelectV2", broadcast_shape, |_| Ok(Kernel::new(select_broadcasting))),
-    Op::new("ClipByValue", like_first_input, clip),
+    Op::new("Select", by_rows_shape, |_| Ok(Kernel::new(select_by_rows)))
+        .with_gradient(gradient::select),
+    Op::new("SelectV2", broadcast_shape, |_| Ok(Kernel::new(select_broadcasting)))
+        .with_gradient(gradient::select_v2),
+    Op::new("ClipByValue", like_first_input, clip).with_gradient(gradient::clip),
 ];
 
 fn by_rows_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {

@@ -10,12 +10,14 @@ pub const OPS: &[Op] = &[
         "Range",
         range_shape,
         |node| typed!(node, [f32, f64, i32, i64] => Kernel::new(range::<T>)),
-    ),
+    )
+    .stopping_gradients(),
     Op::new(
         "LinSpace",
         lin_space_shape,
         |node| typed!(node, [f32, f64] => Kernel::new(lin_space::<T>)),
-    ),
+    )
+    .stopping_gradients(),
 ];
 
 trait Steps: Real + std::fmt::Display {

@@ -1,6 +1,7 @@
 //! Functions of each element of one tensor.
 
 use std::convert::identity;
+use std::f64::consts::FRAC_2_SQRT_PI;
 use std::ops::{Neg, Not};
 
 use num_traits::Float;
@@ -9,8 +10,11 @@ use weir_graph::Node;
 use weir_kernels::vecmath;
 use weir_op::engine::broadcast::unary::{plain, routine, tuned};
 use weir_op::engine::number::{Complex, Number};
+use weir_op::gradient::stepwise;
 use weir_op::shape::like_first_input;
 use weir_op::{Kernel, Op, typed};
+
+use crate::gradient;
 
 /// The work of a vectorized transcendental function, relative to an addition.
 const TRANSCENDENTAL: usize = 6;
@@ -22,84 +26,116 @@ macro_rules! unary {
 }
 
 pub const OPS: &[Op] = &[
-    unary!("Abs", [f32, f64] => tuned(T::abs), [i32, i64] => plain(T::wrapping_abs)),
-    unary!("Neg", [f32, f64, Complex] => tuned(T::neg), [i32, i64] => plain(T::wrapping_neg)),
+    unary!("Abs", [f32, f64] => tuned(T::abs), [i32, i64] => plain(T::wrapping_abs))
+        .with_gradient(|op| op.chain(|x, _| x.sign())),
+    unary!("Neg", [f32, f64, Complex] => tuned(T::neg), [i32, i64] => plain(T::wrapping_neg))
+        .with_gradient(|op| op.give(0, || -op.dy())),
     unary!("Sign",
         [f32, f64] => tuned(|x: T| if x == 0.0 { 0.0 } else { x.signum() }),
         [i32, i64] => plain(T::signum),
         [Complex] => plain(|z: T| if z == T::ZERO { z } else { z / z.norm() }),
-    ),
-    unary!("Square", [f32, f64, i32, i64, u64, Complex] => tuned(|x: T| x.times(x))),
-    unary!("Sqrt", [f32, f64, Complex] => tuned(T::sqrt)),
-    unary!("Rsqrt", [f32, f64, Complex] => tuned(|x: T| T::ONE.over(x.sqrt()))),
-    Op::new("Reciprocal", like_first_input, reciprocal),
-    Op::new("Inv", like_first_input, reciprocal),
-    unary!("Floor", [f32, f64] => tuned(T::floor)),
-    unary!("Ceil", [f32, f64] => tuned(T::ceil)),
-    Op::new("Rint", like_first_input, round),
-    Op::new("Round", like_first_input, round),
+    )
+    .with_gradient(gradient::sign),
+    unary!("Square", [f32, f64, i32, i64, u64, Complex] => tuned(|x: T| x.times(x)))
+        .with_gradient(|op| op.chain(|x, _| 2.0 * x)),
+    unary!("Sqrt", [f32, f64, Complex] => tuned(T::sqrt))
+        .with_gradient(|op| gradient::from_result(op, "SqrtGrad")),
+    unary!("Rsqrt", [f32, f64, Complex] => tuned(|x: T| T::ONE.over(x.sqrt())))
+        .with_gradient(|op| gradient::from_result(op, "RsqrtGrad")),
+    Op::new("Reciprocal", like_first_input, reciprocal)
+        .with_gradient(|op| gradient::from_result(op, "ReciprocalGrad")),
+    Op::new("Inv", like_first_input, reciprocal)
+        .with_gradient(|op| gradient::from_result(op, "ReciprocalGrad")),
+    unary!("Floor", [f32, f64] => tuned(T::floor)).with_gradient(stepwise),
+    unary!("Ceil", [f32, f64] => tuned(T::ceil)).with_gradient(stepwise),
+    Op::new("Rint", like_first_input, round).with_gradient(stepwise),
+    Op::new("Round", like_first_input, round).with_gradient(stepwise),
     unary!("Exp",
         [f32] => routine(TRANSCENDENTAL, vecmath::exp, vecmath::exp_in_place),
         [f64, Complex] => plain(T::exp),
-    ),
+    )
+    .with_gradient(|op| op.chain(|_, y| y)),
     unary!("Log",
         [f32] => routine(TRANSCENDENTAL, vecmath::log, vecmath::log_in_place),
         [f64, Complex] => plain(T::ln),
-    ),
-    unary!("Expm1", [f32, f64] => plain(T::exp_m1), [Complex] => plain(complex_exp_m1)),
-    unary!("Log1p", [f32, f64] => plain(T::ln_1p), [Complex] => plain(complex_ln_1p)),
+    )
+    .with_gradient(|op| op.chain(|x, _| x.reciprocal())),
+    unary!("Expm1", [f32, f64] => plain(T::exp_m1), [Complex] => plain(complex_exp_m1))
+        .with_gradient(|op| op.chain(|x, _| x.exp())),
+    unary!("Log1p", [f32, f64] => plain(T::ln_1p), [Complex] => plain(complex_ln_1p))
+        .with_gradient(|op| op.chain(|x, _| (1.0 + x).reciprocal())),
     unary!("Sigmoid",
         [f32] => routine(TRANSCENDENTAL, vecmath::sigmoid, vecmath::sigmoid_in_place),
         [f64, Complex] => plain(|x: T| T::ONE.over(1.0 + (-x).exp())),
-    ),
+    )
+    .with_gradient(|op| gradient::from_result(op, "SigmoidGrad")),
     unary!("Tanh",
         [f32] => routine(TRANSCENDENTAL, vecmath::tanh, vecmath::tanh_in_place),
         [f64] => plain(T::tanh),
         [Complex] => plain(complex_tanh),
-    ),
+    )
+    .with_gradient(|op| gradient::from_result(op, "TanhGrad")),
     unary!("Erf",
         [f32] => routine(TRANSCENDENTAL, vecmath::erf, vecmath::erf_in_place),
         [f64] => plain(libm::erf),
-    ),
+    )
+    .with_gradient(|op| op.chain(|x, _| FRAC_2_SQRT_PI * (-x.square()).exp())),
     unary!("Erfc",
         [f32] => routine(TRANSCENDENTAL, vecmath::erfc, vecmath::erfc_in_place),
         [f64] => plain(libm::erfc),
-    ),
-    unary!("Sin", [f32, f64, Complex] => plain(T::sin)),
-    unary!("Cos", [f32, f64, Complex] => plain(T::cos)),
+    )
+    .with_gradient(|op| op.chain(|x, _| -FRAC_2_SQRT_PI * (-x.square()).exp())),
+    unary!("Sin", [f32, f64, Complex] => plain(T::sin))
+        .with_gradient(|op| op.chain(|x, _| x.cos())),
+    unary!("Cos", [f32, f64, Complex] => plain(T::cos))
+        .with_gradient(|op| op.chain(|x, _| -x.sin())),
     unary!("Tan",
         [f32, f64] => plain(T::tan),
         [Complex] => plain(|z: T| -T::I * complex_tanh(T::I * z)),
-    ),
-    unary!("Sinh", [f32, f64, Complex] => plain(T::sinh)),
-    unary!("Cosh", [f32, f64, Complex] => plain(T::cosh)),
-    unary!("Asin", [f32, f64, Complex] => plain(T::asin)),
-    unary!("Acos", [f32, f64, Complex] => plain(T::acos)),
-    unary!("Atan", [f32, f64, Complex] => plain(T::atan)),
+    )
+    .with_gradient(|op| op.chain(|x, _| x.cos().square().reciprocal())),
+    unary!("Sinh", [f32, f64, Complex] => plain(T::sinh))
+        .with_gradient(|op| op.chain(|x, _| x.cosh())),
+    unary!("Cosh", [f32, f64, Complex] => plain(T::cosh))
+        .with_gradient(|op| op.chain(|x, _| x.sinh())),
+    unary!("Asin", [f32, f64, Complex] => plain(T::asin))
+        .with_gradient(|op| op.chain(|x, _| (1.0 - x.square()).rsqrt())),
+    unary!("Acos", [f32, f64, Complex] => plain(T::acos))
+        .with_gradient(|op| op.chain(|x, _| -(1.0 - x.square()).rsqrt())),
+    unary!("Atan", [f32, f64, Complex] => plain(T::atan))
+        .with_gradient(|op| op.chain(|x, _| (1.0 + x.square()).reciprocal())),
     // The standard library's formulas for these three overflow or cancel at the extremes.
     unary!("Asinh",
         [f32, f64] => plain(|x: T| libm::asinh(x as _) as T),
         [Complex] => plain(T::asinh),
-    ),
+    )
+    .with_gradient(|op| op.chain(|_, y| y.cosh().reciprocal())),
     unary!("Acosh",
         [f32, f64] => plain(|x: T| if x < 1.0 { T::NAN } else { libm::acosh(x as _) as _ }),
         [Complex] => plain(T::acosh),
-    ),
+    )
+    .with_gradient(|op| op.chain(|_, y| y.sinh().reciprocal())),
     unary!("Atanh",
         [f32, f64] => plain(|x: T| libm::atanh(x as _) as T),
         [Complex] => plain(T::atanh),
-    ),
+    )
+    .with_gradient(|op| op.chain(|x, _| (1.0 - x.square()).reciprocal())),
     unary!("IsNan", [f32, f64] => test(T::is_nan)),
     unary!("IsInf", [f32, f64] => test(T::is_infinite)),
     unary!("IsFinite", [f32, f64] => test(T::is_finite)),
-    unary!("LogicalNot", [Bool] => plain(|x: T| Bool::from(!x.get()))),
-    unary!("Invert", [i32, i64, u64] => plain(T::not)),
-    Op::new("PopulationCount", like_first_input, population_count),
-    unary!("Real", [Complex] => plain(|z: T| z.re)),
-    unary!("Imag", [Complex] => plain(|z: T| z.im)),
-    unary!("Angle", [Complex] => plain(T::arg)),
-    unary!("ComplexAbs", [Complex] => plain(T::norm)),
-    unary!("Conj", [Complex] => plain(T::conjugate)),
+    unary!("LogicalNot", [Bool] => plain(|x: T| Bool::from(!x.get()))).stopping_gradients(),
+    unary!("Invert", [i32, i64, u64] => plain(T::not)).stopping_gradients(),
+    Op::new("PopulationCount", like_first_input, population_count).stopping_gradients(),
+    unary!("Real", [Complex] => plain(|z: T| z.re))
+        .with_gradient(|op| op.give(0, || op.dy().cast(op.x(0).dtype()))),
+    unary!("Imag", [Complex] => plain(|z: T| z.im))
+        .with_gradient(|op| gradient::of_complex(op, |z, _| gradient::unit_i(z))),
+    unary!("Angle", [Complex] => plain(T::arg))
+        .with_gradient(|op| gradient::of_complex(op, |z, _| gradient::unit_i(z) / z.conj())),
+    unary!("ComplexAbs", [Complex] => plain(T::norm))
+        .with_gradient(|op| gradient::of_complex(op, |z, y| z.div_no_nan(y.cast(z.dtype())))),
+    unary!("Conj", [Complex] => plain(T::conjugate))
+        .with_gradient(|op| op.give(0, || op.dy().conj())),
 ];
 
 fn reciprocal(node: &Node) -> Result<Kernel> {

@@ -9,6 +9,8 @@ use weir_op::engine::number::{Number, Real};
 use weir_op::shape::{like_all_inputs, like_first_input};
 use weir_op::{Kernel, Op, typed};
 
+use crate::gradient;
+
 const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
 /// Where `Selu` levels out, negated.
 const SELU_DEPTH: f64 = 1.758_099_340_847_376_8;
@@ -29,33 +31,47 @@ macro_rules! slope {
 }
 
 pub const OPS: &[Op] = &[
-    activation!("Relu", [f32, f64, i32, i64, u64] => tuned(|x: T| x.larger(T::ZERO))),
+    activation!("Relu", [f32, f64, i32, i64, u64] => tuned(|x: T| x.larger(T::ZERO)))
+        .with_gradient(|op| gradient::from_result(op, "ReluGrad")),
     activation!("Relu6",
         [f32, f64, i32, i64, u64] => tuned(|x: T| x.larger(T::ZERO).smaller(6 as T)),
-    ),
-    Op::new("LeakyRelu", like_first_input, leaky_relu),
+    )
+    .with_gradient(|op| gradient::from_result(op, "Relu6Grad")),
+    Op::new("LeakyRelu", like_first_input, leaky_relu)
+        .with_gradient(|op| gradient::from_input(op, "LeakyReluGrad")),
     activation!("Elu",
         [f32] => in_chunks(|values| scaled_elu(values, 1.0, 1.0)),
         [f64] => plain(|x: T| if x < 0.0 { x.exp_m1() } else { x }),
-    ),
+    )
+    .with_gradient(|op| gradient::from_result(op, "EluGrad")),
     activation!("Selu",
         [f32] => in_chunks(|values| scaled_elu(values, SELU_SCALE as T, SELU_DEPTH as T)),
         [f64] => plain(|x: T| if x < 0.0 { SELU_DEPTH * x.exp_m1() } else { SELU_SCALE * x }),
-    ),
+    )
+    .with_gradient(|op| gradient::from_result(op, "SeluGrad")),
     activation!("Softplus",
         [f32] => in_chunks(softplus),
         [f64] => plain(|x: T| x.larger(0.0) + (-x.abs()).exp().ln_1p()),
-    ),
-    activation!("Softsign", [f32, f64] => tuned(|x: T| x / (x.abs() + 1.0))),
-    slope!("ReluGrad", [f32, f64, i32, i64, u64], |dy, x| gated(dy, x > T::ZERO)),
-    slope!("Relu6Grad", [f32, f64, i32, i64, u64], |dy, x| gated(dy, x > T::ZERO && x < 6 as T)),
-    Op::new("LeakyReluGrad", like_all_inputs, leaky_relu_slope),
-    slope!("EluGrad", [f32, f64], |dy, y| if y < 0.0 { (y + 1.0) * dy } else { dy }),
+    )
+    .with_gradient(|op| gradient::from_input(op, "SoftplusGrad")),
+    activation!("Softsign", [f32, f64] => tuned(|x: T| x / (x.abs() + 1.0)))
+        .with_gradient(|op| gradient::from_input(op, "SoftsignGrad")),
+    slope!("ReluGrad", [f32, f64, i32, i64, u64], |dy, x| gated(dy, x > T::ZERO))
+        .with_gradient(gradient::of_gate),
+    slope!("Relu6Grad", [f32, f64, i32, i64, u64], |dy, x| gated(dy, x > T::ZERO && x < 6 as T))
+        .with_gradient(gradient::of_gate),
+    Op::new("LeakyReluGrad", like_all_inputs, leaky_relu_slope).with_gradient(gradient::of_gate),
+    slope!("EluGrad", [f32, f64], |dy, y| if y < 0.0 { (y + 1.0) * dy } else { dy })
+        .with_gradient(|op| gradient::of_slope(op, |y| y.less(0.0).cast(y.dtype()))),
     slope!("SeluGrad", [f32, f64], |dy, y| {
         dy * if y >= 0.0 { SELU_SCALE as T } else { y + SELU_DEPTH as T }
+    })
+    .with_gradient(|op| gradient::of_slope(op, |y| y.less(0.0).cast(y.dtype()))),
+    slope!("SoftplusGrad", [f32, f64], |dy, x| dy / ((-x).exp() + 1.0))
+        .with_gradient(|op| gradient::of_slope(op, |x| 0.5 / (1.0 + x.cosh()))),
+    slope!("SoftsignGrad", [f32, f64], |dy, x| dy / (x.abs() + 1.0).powi(2)).with_gradient(|op| {
+        gradient::of_slope(op, |x| -2.0 * x.sign() / (1.0 + x * x.sign()).pow(3.0))
     }),
-    slope!("SoftplusGrad", [f32, f64], |dy, x| dy / ((-x).exp() + 1.0)),
-    slope!("SoftsignGrad", [f32, f64], |dy, x| dy / (x.abs() + 1.0).powi(2)),
 ];
 
 fn slope<T: Number>(formula: impl Fn(T, T) -> T + Copy + Send + Sync + 'static) -> Kernel {

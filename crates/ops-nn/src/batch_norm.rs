@@ -8,14 +8,21 @@ use weir_op::engine::reduce::{Axes, sum};
 use weir_op::{Context, Inputs, Kernel, Op, Outputs, typed};
 
 use crate::format::Format;
+use crate::gradient;
 
 pub const OPS: &[Op] = &[
-    Op::new("FusedBatchNorm", shape, kernel),
-    Op::new("FusedBatchNormV2", shape, kernel),
-    Op::new("FusedBatchNormV3", shape, kernel),
-    Op::new("FusedBatchNormGrad", slopes_shape, slopes_kernel),
-    Op::new("FusedBatchNormGradV2", slopes_shape, slopes_kernel),
-    Op::new("FusedBatchNormGradV3", slopes_shape, slopes_kernel),
+    Op::new("FusedBatchNorm", shape, kernel)
+        .with_gradient(|op| gradient::batch_norm(op, "FusedBatchNormGrad")),
+    Op::new("FusedBatchNormV2", shape, kernel)
+        .with_gradient(|op| gradient::batch_norm(op, "FusedBatchNormGradV2")),
+    Op::new("FusedBatchNormV3", shape, kernel)
+        .with_gradient(|op| gradient::batch_norm(op, "FusedBatchNormGradV3")),
+    Op::new("FusedBatchNormGrad", slopes_shape, slopes_kernel)
+        .with_gradient(gradient::batch_norm_slope),
+    Op::new("FusedBatchNormGradV2", slopes_shape, slopes_kernel)
+        .with_gradient(gradient::batch_norm_slope),
+    Op::new("FusedBatchNormGradV3", slopes_shape, slopes_kernel)
+        .with_gradient(gradient::batch_norm_slope),
 ];
 
 #[derive(Clone, Copy)]

@@ -8,11 +8,12 @@ use weir_op::engine::reduce::{Axes, sum};
 use weir_op::{Kernel, Op, typed};
 
 use crate::format::Format;
+use crate::gradient;
 
 pub const OPS: &[Op] = &[
-    Op::new("BiasAdd", shape, kernel),
-    Op::new("BiasAddV1", shape, kernel),
-    Op::new("BiasAddGrad", gradient_shape, gradient_kernel),
+    Op::new("BiasAdd", shape, kernel).with_gradient(gradient::bias_add),
+    Op::new("BiasAddV1", shape, kernel).with_gradient(gradient::bias_add),
+    Op::new("BiasAddGrad", gradient_shape, gradient_kernel).with_gradient(gradient::bias_add_grad),
 ];
 
 fn channel_axis(format: Format, rank: usize) -> Result<usize> {

@@ -7,6 +7,7 @@ mod batch_norm;
 mod bias;
 mod convolution;
 mod format;
+mod gradient;
 mod pooling;
 mod resize;
 mod softmax;

@@ -3,11 +3,18 @@
 use weir_core::{DType, PartialShape, Result, Tensor, ensure, try_filled};
 use weir_graph::{Fact, Node};
 use weir_op::engine::cast::cast;
-use weir_op::{Context, Inputs, Kernel, Op};
+use weir_op::engine::number::Number;
+use weir_op::{Context, Inputs, Kernel, Op, typed};
+
+use crate::gradient;
 
 pub const OPS: &[Op] = &[
-    Op::new("ResizeBilinear", shape, |node| kernel(node, bilinear)),
-    Op::new("ResizeNearestNeighbor", shape, |node| kernel(node, nearest)),
+    Op::new("ResizeBilinear", shape, |node| kernel(node, bilinear))
+        .with_gradient(gradient::resize_bilinear),
+    Op::new("ResizeNearestNeighbor", shape, |node| kernel(node, nearest))
+        .with_gradient(gradient::resize_nearest),
+    Op::new("ResizeBilinearGrad", like_original, bilinear_slope).stopping_gradients(),
+    Op::new("ResizeNearestNeighborGrad", shape, nearest_slope),
 ];
 
 /// Which points of the two grids coincide.
@@ -16,6 +23,19 @@ enum Alignment {
     FirstPixels,
     CornerPixels,
     Edges,
+}
+
+impl Alignment {
+    fn of(node: &Node) -> Result<Self> {
+        let (corners, edges): (bool, bool) =
+            (node.attr("align_corners")?, node.attr("half_pixel_centers")?);
+        ensure!(!(corners && edges), "If half_pixel_centers is True, align_corners must be False");
+        Ok(match (corners, edges) {
+            (true, _) => Self::CornerPixels,
+            (_, true) => Self::Edges,
+            _ => Self::FirstPixels,
+        })
+    }
 }
 
 /// The resampling of one axis. It is computed in `f32`, whose rounding decides between pixels.
@@ -70,14 +90,7 @@ fn shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
 type Resample = fn(&Context, Tensor, [Scale; 2], &[usize; 4]) -> Result<Tensor>;
 
 fn kernel(node: &Node, resample: Resample) -> Result<Kernel> {
-    let (corners, edges): (bool, bool) =
-        (node.attr("align_corners")?, node.attr("half_pixel_centers")?);
-    ensure!(!(corners && edges), "If half_pixel_centers is True, align_corners must be False");
-    let alignment = match (corners, edges) {
-        (true, _) => Alignment::CornerPixels,
-        (_, true) => Alignment::Edges,
-        _ => Alignment::FirstPixels,
-    };
+    let alignment = Alignment::of(node)?;
     Ok(Kernel::new(move |context, inputs: &mut Inputs| {
         let ([batch, height, width, channels], size) =
             (inputs[0].with_rank()?, inputs[1].to_dims()?);
@@ -150,4 +163,67 @@ fn bilinear(
     });
     context.recycle(images);
     Ok(output)
+}
+
+fn like_original(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    Ok(vec![inputs[1].shape.clone().into()])
+}
+
+fn bilinear_slope(node: &Node) -> Result<Kernel> {
+    let alignment = Alignment::of(node)?;
+    typed!(node, input 1, [f32, f64] => Kernel::new(move |context, inputs| {
+        let slope = cast(context, inputs.take(0), inputs[1].dtype())?;
+        spread::<T>(context, &slope, inputs[1].with_rank()?, alignment, |scale, index| {
+            let (first, second, weight) = scale.between(index);
+            vec![(first, (1.0 - weight) as T), (second, weight as T)]
+        })
+    }))
+}
+
+fn nearest_slope(node: &Node) -> Result<Kernel> {
+    let alignment = Alignment::of(node)?;
+    typed!(node, [f32, f64, i32] => Kernel::new(move |context, inputs| {
+        let ([batch, _, _, channels], size) = (inputs[0].with_rank()?, inputs[1].to_dims()?);
+        ensure!(size.len() == 2, "the size {size:?} must be two numbers");
+        let dims = [batch, size[0], size[1], channels];
+        spread(context, &inputs[0], dims, alignment, |scale, at| vec![(scale.nearest(at), T::ONE)])
+    }))
+}
+
+/// Adds each pixel of `slope` to those that it was resampled from, in images of shape `dims`.
+/// `sources` gives their positions along one axis, and their weights.
+fn spread<T: Number>(
+    context: &Context,
+    slope: &Tensor,
+    dims @ [batch, height, width, channels]: [usize; 4],
+    alignment: Alignment,
+    sources: fn(Scale, usize) -> Vec<(usize, T)>,
+) -> Result<Tensor> {
+    let [count, rows, columns, depth] = slope.with_rank()?;
+    let fits = count == batch && depth == channels && height > 0 && width > 0;
+    ensure!(fits, "images of shape {dims:?} cannot be resized to {:?}", slope.dims());
+    let mut result = context.zeros(slope.dtype(), &dims)?;
+    if slope.is_empty() {
+        return Ok(result);
+    }
+    let down = Scale::new(height, rows, alignment).table(sources)?;
+    let across = Scale::new(width, columns, alignment).table(sources)?;
+    let (slopes, image_len) = (slope.elements::<T>()?, height * width * channels);
+    let slope_len = slopes.len() / batch;
+    context.pool.for_rows(result.elements_mut::<T>()?, image_len, slope_len, |first, out| {
+        for (image, slopes) in out.chunks_mut(image_len).zip(slopes.chunks(slope_len).skip(first)) {
+            for (pixel, slopes) in slopes.chunks(channels).enumerate() {
+                for &(y, y_weight) in &down[pixel / columns] {
+                    for &(x, x_weight) in &across[pixel % columns] {
+                        let (sums, weight) =
+                            (&mut image[(y * width + x) * channels..], y_weight.times(x_weight));
+                        sums.iter_mut()
+                            .zip(slopes)
+                            .for_each(|(sum, slope)| *sum = sum.plus(slope.times(weight)));
+                    }
+                }
+            }
+        }
+    });
+    Ok(result)
 }

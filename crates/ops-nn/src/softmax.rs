@@ -13,6 +13,8 @@ use weir_op::engine::strided::broadcast_to;
 use weir_op::shape::like_first_input;
 use weir_op::{Context, Inputs, Kernel, Op, Outputs, typed};
 
+use crate::gradient;
+
 /// Roughly the cycles that one element takes.
 const COST: usize = 2;
 
@@ -21,22 +23,26 @@ pub const OPS: &[Op] = &[
         "Softmax",
         rows_shape,
         |node| typed!(node, [f32, f64] => Kernel::new(by_rows::<T, false>)),
-    ),
+    )
+    .with_gradient(gradient::softmax),
     Op::new(
         "LogSoftmax",
         rows_shape,
         |node| typed!(node, [f32, f64] => Kernel::new(by_rows::<T, true>)),
-    ),
+    )
+    .with_gradient(gradient::log_softmax),
     Op::new(
         "SoftmaxCrossEntropyWithLogits",
         dense_loss_shape,
         |node| typed!(node, [f32, f64] => Kernel::multiple(dense_loss::<T>)),
-    ),
+    )
+    .with_gradient(gradient::cross_entropy),
     Op::new(
         "SparseSoftmaxCrossEntropyWithLogits",
         sparse_loss_shape,
         |node| typed!(node, [f32, f64] => Kernel::multiple(sparse_loss::<T>)),
-    ),
+    )
+    .with_gradient(gradient::cross_entropy),
 ];
 
 trait Logit: Number + Float + Sum {

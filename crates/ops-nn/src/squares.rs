@@ -8,9 +8,12 @@ use weir_op::engine::reduce::{Axes, sum};
 use weir_op::shape::scalars;
 use weir_op::{Context, Inputs, Kernel, Op, typed};
 
+use crate::gradient;
+
 pub const OPS: &[Op] = &[
-    Op::new("LRN", response_shape, local_response),
-    Op::new("L2Loss", scalars, |node| typed!(node, [f32, f64] => Kernel::new(l2_loss::<T>))),
+    Op::new("LRN", response_shape, local_response).with_gradient(gradient::local_response),
+    Op::new("L2Loss", scalars, |node| typed!(node, [f32, f64] => Kernel::new(l2_loss::<T>)))
+        .with_gradient(|op| op.chain(|x, _| x)),
 ];
 
 fn response_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {

@@ -8,8 +8,10 @@ use weir_op::engine::cast::cast;
 use weir_op::engine::number::Real;
 use weir_op::{Context, Kernel, Op, Outputs, typed};
 
+use crate::gradient;
+
 pub const OPS: &[Op] = &[
-    Op::new("TopKV2", shape, kernel),
+    Op::new("TopKV2", shape, kernel).with_gradient(gradient::top_k),
     Op::new("InTopK", membership_shape, membership_kernel),
     Op::new("InTopKV2", membership_shape, membership_kernel),
 ];

@@ -6,7 +6,7 @@ use weir_op::{Kernel, Op, shape};
 
 use crate::common::scalar;
 
-pub const OPS: &[Op] = &[Op::new("Assert", shape::unknown, assert)];
+pub const OPS: &[Op] = &[Op::new("Assert", shape::unknown, assert).stopping_gradients()];
 
 fn assert(node: &Node) -> Result<Kernel> {
     let limit = usize::try_from(node.attr::<i64>("summarize")?).unwrap_or(usize::MAX);

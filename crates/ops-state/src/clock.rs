@@ -6,8 +6,9 @@ use weir_core::Result;
 use weir_graph::Node;
 use weir_op::{Effects, Kernel, Op, shape};
 
-pub const OPS: &[Op] =
-    &[Op::new("Timestamp", shape::scalars, timestamp).with_effects(Effects::Volatile)];
+pub const OPS: &[Op] = &[Op::new("Timestamp", shape::scalars, timestamp)
+    .with_effects(Effects::Volatile)
+    .stopping_gradients()];
 
 fn timestamp(_: &Node) -> Result<Kernel> {
     Ok(Kernel::new(|context, _| {

@@ -1,6 +1,6 @@
 //! Adds to or subtracts from stored values, in place.
 
-use weir_core::{Complex32, Complex64, DType, Result, bf16, f16, with_element};
+use weir_core::{Complex32, Complex64, DType, Result, Tensor, bf16, ensure, f16, with_element};
 
 /// Changes the elements of the first slice by those of the second, which is as long.
 pub type Combine = fn(&mut [u8], &[u8]);
@@ -39,6 +39,17 @@ impl Sign {
             })
         })
     }
+}
+
+/// The sum of two gradients that a list or an optional holds.
+pub fn sum(a: &Tensor, b: &Tensor) -> Result<Tensor> {
+    ensure!(a.dtype() == b.dtype() && a.dims() == b.dims(), "cannot add {a:?} and {b:?}");
+    if a.dtype() == DType::Variant {
+        return a.plus_variants(b);
+    }
+    let mut sum = a.copy()?;
+    Sign::Plus.combine(a.dtype())?(sum.bytes_mut()?, b.bytes()?);
+    Ok(sum)
 }
 
 fn zip<T: bytemuck::Pod>(target: &mut [u8], change: &[u8], apply: impl Fn(T, T) -> T) {

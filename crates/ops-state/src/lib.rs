@@ -8,6 +8,7 @@ mod checkpoint;
 mod clock;
 mod combine;
 mod common;
+mod gradient;
 mod list;
 mod optional;
 mod rows;

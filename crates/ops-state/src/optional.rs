@@ -1,22 +1,47 @@
 //! Variants that hold some tensors or nothing. Conditionals pass values to their gradients in them.
 
-use weir_core::{Bool, DType, Opaque, PartialShape, Result, Tensor, bail, ensure};
+use std::sync::Arc;
+
+use weir_core::{Bool, DType, Object, Opaque, PartialShape, Result, Tensor, bail, ensure};
 use weir_graph::{Fact, Node};
 use weir_op::{Kernel, Op, shape};
 
+use crate::combine::sum;
 use crate::common::{same_type, variant};
+use crate::gradient;
 
 pub const OPS: &[Op] = &[
     Op::new("OptionalNone", shape::scalars, |_| Ok(Kernel::new(|_, _| variant(Optional(None))))),
-    Op::new("OptionalFromValue", shape::scalars, from_value),
+    Op::new("OptionalFromValue", shape::scalars, from_value)
+        .with_gradient(gradient::optional_from_value),
     Op::new("OptionalHasValue", shape::scalars, has_value),
-    Op::new("OptionalGetValue", get_value_shape, get_value),
+    Op::new("OptionalGetValue", get_value_shape, get_value)
+        .with_gradient(gradient::optional_get_value),
 ];
 
 #[derive(Debug)]
 struct Optional(Option<Vec<Tensor>>);
 
-impl Opaque for Optional {}
+impl Opaque for Optional {
+    fn zeros_like(&self) -> Result<Object> {
+        let zeros = self.0.as_ref().map(|tensors| tensors.iter().map(Tensor::zeros_like).collect());
+        Ok(Object::new(Arc::new(Self(zeros.transpose()?))))
+    }
+
+    fn plus(&self, other: &Object) -> Result<Object> {
+        let sums = match (&self.0, &other.get::<Self>()?.0) {
+            (None, None) => None,
+            (Some(a), Some(b)) if a.len() == b.len() => {
+                Some(a.iter().zip(b).map(|(a, b)| sum(a, b)).collect::<Result<_>>()?)
+            }
+            _ => bail!(
+                InvalidArgument,
+                "cannot add optionals that hold different numbers of tensors"
+            ),
+        };
+        Ok(Object::new(Arc::new(Self(sums))))
+    }
+}
 
 fn from_value(_: &Node) -> Result<Kernel> {
     Ok(Kernel::new(|_, inputs| {

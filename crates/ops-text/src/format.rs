@@ -10,7 +10,7 @@ use weir_op::{Kernel, Op};
 
 use crate::each::each;
 
-pub const OPS: &[Op] = &[Op::new("AsString", like_first_input, as_string)];
+pub const OPS: &[Op] = &[Op::new("AsString", like_first_input, as_string).stopping_gradients()];
 
 /// A double's exact expansion has fewer digits than this, and Rust formats at most 65,535.
 const MAX_PRECISION: usize = 2000;

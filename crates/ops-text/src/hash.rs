@@ -9,9 +9,11 @@ use weir_op::{Kernel, Op};
 use crate::each::each;
 
 pub const OPS: &[Op] = &[
-    Op::new("StringToHashBucket", like_first_input, |node| bucket(node, murmur)),
-    Op::new("StringToHashBucketFast", like_first_input, |n| bucket(n, farmhash2::fingerprint64)),
-    Op::new("StringToHashBucketStrong", like_first_input, strong),
+    Op::new("StringToHashBucket", like_first_input, |node| bucket(node, murmur))
+        .stopping_gradients(),
+    Op::new("StringToHashBucketFast", like_first_input, |n| bucket(n, farmhash2::fingerprint64))
+        .stopping_gradients(),
+    Op::new("StringToHashBucketStrong", like_first_input, strong).stopping_gradients(),
 ];
 
 fn bucket(node: &Node, hash: impl Fn(&[u8]) -> u64 + Send + Sync + 'static) -> Result<Kernel> {

@@ -4,7 +4,7 @@ use weir_core::{Bytes, DType, PartialShape, Result, ensure};
 use weir_graph::{Fact, Node};
 use weir_op::{Kernel, Op};
 
-pub const OPS: &[Op] = &[Op::new("StringJoin", join_shape, join)];
+pub const OPS: &[Op] = &[Op::new("StringJoin", join_shape, join).stopping_gradients()];
 
 /// Scalars go with every element of the other inputs.
 fn join_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {

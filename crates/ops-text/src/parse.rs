@@ -7,7 +7,8 @@ use weir_op::{Kernel, Op};
 
 use crate::each::each;
 
-pub const OPS: &[Op] = &[Op::new("StringToNumber", like_first_input, to_number)];
+pub const OPS: &[Op] =
+    &[Op::new("StringToNumber", like_first_input, to_number).stopping_gradients()];
 
 fn to_number(node: &Node) -> Result<Kernel> {
     let dtype = node.attr("out_type")?;

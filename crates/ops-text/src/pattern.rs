@@ -14,7 +14,7 @@ pub const OPS: &[Op] = &[
     Op::new("StaticRegexFullMatch", like_first_input, static_match),
     Op::new("StaticRegexReplace", like_first_input, static_replace),
     Op::new("RegexFullMatch", with_scalars, full_match),
-    Op::new("RegexReplace", with_scalars, replace),
+    Op::new("RegexReplace", with_scalars, replace).stopping_gradients(),
 ];
 
 fn with_scalars(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {

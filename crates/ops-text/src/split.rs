@@ -7,8 +7,10 @@ use weir_op::{Kernel, Op};
 
 use weir_op::text::{is_space, trim_start};
 
-pub const OPS: &[Op] =
-    &[Op::new("StringSplit", shape, split_at_any), Op::new("StringSplitV2", shape, split_at_whole)];
+pub const OPS: &[Op] = &[
+    Op::new("StringSplit", shape, split_at_any).stopping_gradients(),
+    Op::new("StringSplitV2", shape, split_at_whole),
+];
 
 fn shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     inputs[0].shape.with_rank::<1>()?;

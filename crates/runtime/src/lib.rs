@@ -2,11 +2,13 @@
 //!
 //! A request takes one way: `lower` prunes the graph and inlines its functions into a program,
 //! `optimize` rewrites that, `plan` lays it out over numbered slots, and `executor` follows the
-//! plan. A `session` keeps the plans, and the state that outlives a run.
+//! plan. A `session` keeps the plans, and the state that outlives a run. `gradients` differentiates
+//! a graph by adding nodes to it.
 
 #![forbid(unsafe_code)]
 
 mod executor;
+mod gradients;
 mod lower;
 mod optimize;
 mod plan;
@@ -14,6 +16,7 @@ mod session;
 mod shapes;
 mod trace;
 
+pub use gradients::{GradientRequest, add_gradients};
 pub use session::{Device, Request, RunOptions, Session, SessionOptions, SharedGraph};
 pub use shapes::Shapes;
 pub use trace::{Trace, TracedStep};

@@ -1,6 +1,6 @@
 //! The static shapes that a graph reports.
 
-use weir_core::{PartialShape, Result};
+use weir_core::{DType, PartialShape, Result};
 use weir_graph::{Fact, Infer, Library, Node};
 use weir_op::Registry;
 
@@ -35,6 +35,13 @@ impl Infer for Shapes {
             None => return self.0.infer(node, inputs),
             Some(Role::Placeholder) => vec![node.attr::<PartialShape>("shape")?.into()],
             Some(Role::Call) => called(),
+            Some(Role::Gradient) => {
+                let shape = |x: &Fact| match x.dtype {
+                    DType::Resource => x.handle.as_ref().map(|held| held.shape.clone()),
+                    _ => Some(x.shape.clone()),
+                };
+                inputs.iter().map(|x| shape(x).unwrap_or_default().into()).collect()
+            }
             Some(Role::Trigger) => Vec::new(),
             Some(Role::While) if declared().is_empty() => (0..inputs.len()).map(passed).collect(),
             Some(Role::If | Role::Case | Role::While) => {

@@ -6,12 +6,13 @@ use std::path::Path;
 
 use once_cell::sync::Lazy;
 use weir_core::Result;
-use weir_graph::Infer;
+use weir_graph::{Edge, Graph, Infer};
 use weir_op::{Op, Registry};
 pub use weir_ops_text::add_print_listener;
 use weir_runtime::Shapes;
 pub use weir_runtime::{
-    Device, Request, RunOptions, Session, SessionOptions, SharedGraph, Trace, built_in_ops,
+    Device, GradientRequest, Request, RunOptions, Session, SessionOptions, SharedGraph, Trace,
+    built_in_ops,
 };
 pub use weir_saved_model::Loaded;
 
@@ -36,6 +37,14 @@ pub fn registry() -> &'static Registry {
 pub fn shapes() -> &'static dyn Infer {
     static SHAPES: Lazy<Shapes> = Lazy::new(|| Shapes::new(registry()));
     &*SHAPES
+}
+
+/// See [`weir_runtime::add_gradients`].
+pub fn add_gradients(
+    graph: &mut Graph,
+    request: &GradientRequest<'_>,
+) -> Result<Vec<Option<Edge>>> {
+    weir_runtime::add_gradients(graph, registry(), request)
 }
 
 pub fn new_session(graph: SharedGraph, options: &SessionOptions) -> Session {

@@ -13,12 +13,15 @@ use weir_op::{Context, Inputs, Kernel, Op, typed};
 
 use equation::{Equation, Label, Labels, Resolved};
 
+use crate::gradient;
+
 pub const OPS: &[Op] = &[Op::new("Einsum", shape, |node| {
     let equation = Equation::parse(node.attr("equation")?, node.inputs().len())?;
     typed!(node, [f32, f64, i32, i64, Complex] => {
         Kernel::new(move |context, inputs| einsum::<T>(context, &equation, inputs))
     })
-})];
+})
+.with_gradient(gradient::einsum)];
 
 fn shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     let equation = Equation::parse(node.attr("equation")?, inputs.len())?;

@@ -77,7 +77,8 @@ pub fn einsum(op: &Backward<'_>) {
         let other = operands.get(1 - index.min(1)).filter(|_| operands.len() > 1);
         let mut factors = vec![(output, op.dy())];
         factors.extend(other.map(|&(subscripts, other)| (subscripts, other.conj())));
-        let target = if has_batch && !own.contains("...") { format!("...{own}") } else { own.into() };
+        let target =
+            if has_batch && !own.contains("...") { format!("...{own}") } else { own.into() };
         let is_present = |label: &char| factors.iter().any(|(labels, _)| labels.contains(*label));
         let present: String = target.chars().filter(is_present).collect();
         let mut gradient = contract(&factors, &present);

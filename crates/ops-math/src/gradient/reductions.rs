@@ -33,7 +33,8 @@ pub fn prod(op: &Backward<'_>) {
     let sizes = [axes, rest].map(|part| shape.gather(part, 0).product(0));
     let matrix = x.transpose(order).reshape(Term::pack(sizes));
     let beside = |reverse| {
-        let running = Call::new("Cumprod", [matrix, x.scalar(0)]).with("exclusive", Attr::Bool(true));
+        let running =
+            Call::new("Cumprod", [matrix, x.scalar(0)]).with("exclusive", Attr::Bool(true));
         running.with("reverse", Attr::Bool(reverse)).output()
     };
     let others = (beside(false) * beside(true)).reshape(shape.gather(order, 0));

@@ -14,11 +14,14 @@ use weir_op::{Context, Effects, Inputs, Kernel, Op};
 use philox::Philox;
 
 pub const OPS: &[Op] = &[
-    Op::new("RandomUniform", shape, uniform).with_effects(Effects::Volatile),
+    Op::new("RandomUniform", shape, uniform).with_effects(Effects::Volatile).stopping_gradients(),
     Op::new("RandomUniformInt", shape, uniform_int).with_effects(Effects::Volatile),
     Op::new("RandomStandardNormal", shape, |node| normal(node, false))
-        .with_effects(Effects::Volatile),
-    Op::new("TruncatedNormal", shape, |node| normal(node, true)).with_effects(Effects::Volatile),
+        .with_effects(Effects::Volatile)
+        .stopping_gradients(),
+    Op::new("TruncatedNormal", shape, |node| normal(node, true))
+        .with_effects(Effects::Volatile)
+        .stopping_gradients(),
 ];
 
 /// A run moves its node's stream on by this many blocks for each element.

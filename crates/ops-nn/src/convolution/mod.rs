@@ -14,21 +14,28 @@ use weir_op::engine::window::{Geometry, ImageAxes, Placement};
 use weir_op::{Context, Inputs, Kernel, Op, typed};
 
 use crate::format::{Format, supported};
+use crate::gradient;
 
 pub const OPS: &[Op] = &[
-    Op::new("Conv2D", shape::<2>, kernel::<2>),
-    Op::new("Conv2DBackpropInput", input_slope_shape::<2>, input_slope_kernel::<2>),
-    Op::new("Conv2DBackpropFilter", filter_slope_shape::<2>, filter_slope_kernel::<2>),
-    Op::new("DepthwiseConv2dNative", shape::<2>, kernel::<2>),
-    Op::new("DepthwiseConv2dNativeBackpropInput", input_slope_shape::<2>, input_slope_kernel::<2>),
+    Op::new("Conv2D", shape::<2>, kernel::<2>).with_gradient(gradient::convolution),
+    Op::new("Conv2DBackpropInput", input_slope_shape::<2>, input_slope_kernel::<2>)
+        .with_gradient(gradient::convolution_to_images),
+    Op::new("Conv2DBackpropFilter", filter_slope_shape::<2>, filter_slope_kernel::<2>)
+        .with_gradient(gradient::convolution_to_filter),
+    Op::new("DepthwiseConv2dNative", shape::<2>, kernel::<2>).with_gradient(gradient::convolution),
+    Op::new("DepthwiseConv2dNativeBackpropInput", input_slope_shape::<2>, input_slope_kernel::<2>)
+        .with_gradient(gradient::convolution_to_images),
     Op::new(
         "DepthwiseConv2dNativeBackpropFilter",
         filter_slope_shape::<2>,
         filter_slope_kernel::<2>,
-    ),
-    Op::new("Conv3D", shape::<3>, kernel::<3>),
-    Op::new("Conv3DBackpropInputV2", input_slope_shape::<3>, input_slope_kernel::<3>),
-    Op::new("Conv3DBackpropFilterV2", filter_slope_shape::<3>, filter_slope_kernel::<3>),
+    )
+    .with_gradient(gradient::convolution_to_filter),
+    Op::new("Conv3D", shape::<3>, kernel::<3>).with_gradient(gradient::convolution),
+    Op::new("Conv3DBackpropInputV2", input_slope_shape::<3>, input_slope_kernel::<3>)
+        .with_gradient(gradient::convolution_to_images),
+    Op::new("Conv3DBackpropFilterV2", filter_slope_shape::<3>, filter_slope_kernel::<3>)
+        .with_gradient(gradient::convolution_to_filter),
 ];
 
 /// What a node's attributes say.

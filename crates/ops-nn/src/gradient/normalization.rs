@@ -29,7 +29,8 @@ pub fn batch_norm_slope(op: &Backward<'_>) {
     let (format, is_training): (&str, bool) = (op.attr("data_format"), op.attr("is_training"));
     let channels = format.find('C').unwrap_or_default();
     let axes = Vec::from_iter((0..format.len() as i64).filter(|&axis| axis != channels as i64));
-    let along = Vec::from_iter((channels..format.len()).map(|axis| if axis == channels { -1 } else { 1 }));
+    let along =
+        Vec::from_iter((channels..format.len()).map(|axis| if axis == channels { -1 } else { 1 }));
     let (axes, along) = (op.x(0).ints(&axes), op.x(0).ints(&along));
     let dys = op.dys();
     let [slope, x, a] = [op.x(0), op.x(1), dys[0]].map(|images| images.cast(DType::F32));
@@ -48,7 +49,8 @@ pub fn batch_norm_slope(op: &Backward<'_>) {
     op.give(2, || for_scale.sum(axes));
     if is_training {
         let bend = a * average(slope * normal) + slope * average(a * normal);
-        let for_x = r * (project(b * slope - scale * r * bend) - scale * normal * average(for_scale));
+        let for_x =
+            r * (project(b * slope - scale * r * bend) - scale * normal * average(for_scale));
         op.give(1, || for_x.cast(op.x(1).dtype()));
     } else {
         op.give(1, || (b * slope * r).cast(op.x(1).dtype()));

@@ -68,27 +68,56 @@ pub fn max_slope<T: Real>(
     slope: &Tensor,
     result: &mut Tensor,
 ) -> Result<()> {
+    for_windows::<T>(pool, placement, slope, result, &|pixel, slopes, start, out| {
+        for_winners(placement, images, pixel, |channel, index| {
+            if let Some(sum) = out.get_mut(index - start) {
+                *sum = sum.plus(slopes[channel]);
+            }
+        });
+    })
+}
+
+/// Each window takes from `values` the one at the first of its largest pixels.
+pub fn at_max<T: Real>(
+    pool: &Pool,
+    placement: &Placement,
+    images: &[T],
+    values: &[T],
+    output: &mut [T],
+) {
+    let channels = placement.channels;
+    pool.for_rows(output, channels, placement.taps().saturating_mul(channels), |first, out| {
+        for (pixel, out) in (first..).zip(out.chunks_mut(channels)) {
+            for_winners(placement, images, pixel, |channel, index| {
+                out[channel] = values.get(index).copied().unwrap_or(T::ZERO);
+            });
+        }
+    });
+}
+
+/// Visits each channel of an output pixel, with the index of its window's first largest value.
+#[inline]
+fn for_winners<T: Real>(
+    placement: &Placement,
+    images: &[T],
+    pixel: usize,
+    mut visit: impl FnMut(usize, usize),
+) {
     /// Channels that share one walk over a window.
     const RUN: usize = 64;
-    for_windows::<T>(pool, placement, slope, result, &|pixel, slopes, start, out| {
-        for (run, slopes) in slopes.chunks(RUN).enumerate() {
-            let mut winners = [(usize::MAX, T::LEAST); RUN];
-            placement.for_taps(pixel, |_, source| {
-                let first = source * placement.channels + run * RUN;
-                let candidates = (first..).zip(&images[first..][..slopes.len()]);
-                for (winner, (index, &x)) in winners.iter_mut().zip(candidates) {
-                    if winner.0 == usize::MAX || winner.1 < x {
-                        *winner = (index, x);
-                    }
-                }
-            });
-            for (&(index, _), &slope) in winners.iter().zip(slopes) {
-                if let Some(sum) = out.get_mut(index - start) {
-                    *sum = sum.plus(slope);
+    for start in (0..placement.channels).step_by(RUN) {
+        let mut winners = [(usize::MAX, T::LEAST); RUN];
+        let winners = &mut winners[..RUN.min(placement.channels - start)];
+        placement.for_taps(pixel, |_, source| {
+            let first = source * placement.channels + start;
+            for (winner, (index, &x)) in winners.iter_mut().zip((first..).zip(&images[first..])) {
+                if winner.0 == usize::MAX || winner.1 < x {
+                    *winner = (index, x);
                 }
             }
-        }
-    })
+        });
+        (start..).zip(winners).for_each(|(channel, winner)| visit(channel, winner.0));
+    }
 }
 
 pub fn average_slope<T: Number>(

@@ -8,17 +8,34 @@ use weir_op::engine::window::{Geometry, Padding, Placement};
 use weir_op::{Context, Inputs, Kernel, Op, typed};
 
 use crate::format::{Format, supported};
+use crate::gradient;
 
 pub const OPS: &[Op] = &[
-    Op::new("MaxPool", shape::<2>, max::<2>),
-    Op::new("MaxPoolV2", shape::<2>, max::<2>),
-    Op::new("MaxPool3D", shape::<3>, max::<3>),
-    Op::new("AvgPool", shape::<2>, average::<2>),
-    Op::new("AvgPool3D", shape::<3>, average::<3>),
-    Op::new("MaxPoolGrad", max_slope_shape, max_slope),
-    Op::new("MaxPoolGradV2", max_slope_shape, max_slope),
-    Op::new("AvgPoolGrad", average_slope_shape::<2>, average_slope::<2>),
-    Op::new("AvgPool3DGrad", average_slope_shape::<3>, average_slope::<3>),
+    Op::new("MaxPool", shape::<2>, max::<2>)
+        .with_gradient(|op| gradient::max_pool(op, "MaxPoolGrad")),
+    Op::new("MaxPoolV2", shape::<2>, max::<2>)
+        .with_gradient(|op| gradient::max_pool(op, "MaxPoolGradV2")),
+    Op::new("MaxPool3D", shape::<3>, max::<3>)
+        .with_gradient(|op| gradient::max_pool(op, "MaxPool3DGrad")),
+    Op::new("AvgPool", shape::<2>, average::<2>)
+        .with_gradient(|op| gradient::average_pool(op, "AvgPoolGrad")),
+    Op::new("AvgPool3D", shape::<3>, average::<3>)
+        .with_gradient(|op| gradient::average_pool(op, "AvgPool3DGrad")),
+    Op::new("MaxPoolGrad", max_slope_shape::<2>, max_slope::<2>)
+        .with_gradient(|op| gradient::max_pool_slope(op, "MaxPoolGradGrad")),
+    Op::new("MaxPoolGradV2", max_slope_shape::<2>, max_slope::<2>)
+        .with_gradient(|op| gradient::max_pool_slope(op, "MaxPoolGradGradV2")),
+    Op::new("MaxPool3DGrad", max_slope_shape::<3>, max_slope::<3>)
+        .with_gradient(|op| gradient::max_pool_slope(op, "MaxPool3DGradGrad")),
+    Op::new("MaxPoolGradGrad", at_max_shape::<2>, at_max::<2>)
+        .with_gradient(|op| gradient::max_pool_slope(op, "MaxPoolGrad")),
+    Op::new("MaxPoolGradGradV2", at_max_shape::<2>, at_max::<2>),
+    Op::new("MaxPool3DGradGrad", at_max_shape::<3>, at_max::<3>)
+        .with_gradient(|op| gradient::max_pool_slope(op, "MaxPool3DGrad")),
+    Op::new("AvgPoolGrad", average_slope_shape::<2>, average_slope::<2>)
+        .with_gradient(|op| gradient::average_pool_slope(op, "AvgPool")),
+    Op::new("AvgPool3DGrad", average_slope_shape::<3>, average_slope::<3>)
+        .with_gradient(|op| gradient::average_pool_slope(op, "AvgPool3D")),
 ];
 
 #[derive(Clone, Copy)]
@@ -102,7 +119,7 @@ impl<const N: usize> Pooling<N> {
         }
     }
 
-    fn forward(&self, context: &Context, inputs: &Inputs, fill: Forward) -> Result<Tensor> {
+    fn forward(&self, context: &Context, inputs: &Inputs, fill: &Forward) -> Result<Tensor> {
         let images = self.format.enter(context, inputs[0].clone())?;
         let (placement, dims) = self.place(inputs, images.dims())?;
         let mut output = context.allocate(images.dtype(), &dims)?;
@@ -135,7 +152,8 @@ impl<const N: usize> Pooling<N> {
     }
 }
 
-type Forward = fn(&weir_kernels::Pool, &Placement, &Tensor, &mut Tensor) -> Result<()>;
+type Forward<'a> =
+    dyn Fn(&weir_kernels::Pool, &Placement, &Tensor, &mut Tensor) -> Result<()> + Sync + 'a;
 
 fn shape<const N: usize>(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     let geometry = Geometry::<N>::unstrided(node)?;
@@ -155,34 +173,51 @@ fn shape<const N: usize>(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     Ok(vec![geometry.output_shape(&inputs[0].shape, size.map(Some), channels)?.into()])
 }
 
-fn max_slope_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
-    Ok(vec![PartialShape::new(inputs[0].shape.with_rank::<4>()?).into()])
+fn max_slope_shape<const N: usize>(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    Ok(vec![inputs[0].shape.merge(&PartialShape::of_rank(N + 2))?.into()])
+}
+
+fn at_max_shape<const N: usize>(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    inputs[0].shape.merge(&inputs[2].shape)?;
+    shape::<N>(node, &[&inputs[..1], &inputs[3..]].concat())
 }
 
 fn average_slope_shape<const N: usize>(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     Ok(vec![inputs[0].as_shape()?.merge(&PartialShape::of_rank(N + 2))?.into()])
 }
 
-fn forward<const N: usize>(node: &Node, fill: Forward) -> Result<Kernel> {
+fn forward<const N: usize>(node: &Node, fill: &'static Forward) -> Result<Kernel> {
     let pooling = Pooling::<N>::new(node)?;
     Ok(Kernel::new(move |context, inputs| pooling.forward(context, inputs, fill)))
 }
 
 fn max<const N: usize>(node: &Node) -> Result<Kernel> {
-    typed!(node, [f32, f64, i32, i64] => forward::<N>(node, loops::max::<T>)?)
+    typed!(node, [f32, f64, i32, i64] => forward::<N>(node, &loops::max::<T>)?)
 }
 
 fn average<const N: usize>(node: &Node) -> Result<Kernel> {
-    typed!(node, [f32, f64] => forward::<N>(node, loops::average::<T>)?)
+    typed!(node, [f32, f64] => forward::<N>(node, &loops::average::<T>)?)
 }
 
-fn max_slope(node: &Node) -> Result<Kernel> {
-    let pooling = Pooling::<2>::new(node)?;
+fn max_slope<const N: usize>(node: &Node) -> Result<Kernel> {
+    let pooling = Pooling::<N>::new(node)?;
     typed!(node, [f32, f64, i32, i64, u64] => Kernel::new(move |context, inputs| {
         ensure!(inputs[1].dims() == inputs[2].dims(), "orig_output and grad must have one shape");
         let images = pooling.format.enter(context, inputs[0].clone())?;
         pooling.backward(context, inputs, (images.dims(), &inputs[2]), &|placement, slope, out| {
             loops::max_slope::<T>(context.pool, placement, images.elements()?, slope, out)
+        })
+    }))
+}
+
+fn at_max<const N: usize>(node: &Node) -> Result<Kernel> {
+    let pooling = Pooling::<N>::new(node)?;
+    typed!(node, [f32, f64, i32, i64, u64] => Kernel::new(move |context, inputs| {
+        ensure!(inputs[0].dims() == inputs[2].dims(), "orig_input and grad must have one shape");
+        let values = pooling.format.enter(context, inputs[2].clone())?;
+        pooling.forward(context, inputs, &|pool, placement, images, output| {
+            let (images, values) = (images.elements::<T>()?, values.elements()?);
+            output.elements_mut().map(|output| loops::at_max(pool, placement, images, values, output))
         })
     }))
 }

@@ -7,19 +7,24 @@ use weir_op::{Kernel, Op, shape};
 
 use super::{HANDLE_DIMS, TensorArray, lock, open};
 use crate::common::{count, held_shape, require_scalars, same_type, scalar, with_first};
+use crate::gradient;
 use crate::rows::{self, rows_of};
 
 pub const OPS: &[Op] = &[
-    Op::new("TensorArrayV3", make_shape, make),
-    Op::new("TensorArrayGradV3", gradient_shape, gradient),
-    Op::new("TensorArraySizeV3", shape::scalars, size),
-    Op::new("TensorArrayCloseV3", shape::unknown, close),
-    Op::new("TensorArrayReadV3", read_shape, read),
-    Op::new("TensorArrayGatherV3", gather_shape, gather),
-    Op::new("TensorArrayConcatV3", concat_shape, concat),
-    Op::new("TensorArrayWriteV3", shape::scalars, write),
-    Op::new("TensorArrayScatterV3", shape::scalars, scatter),
-    Op::new("TensorArraySplitV3", shape::scalars, split),
+    Op::new("TensorArrayV3", make_shape, make).stopping_gradients(),
+    Op::new("TensorArrayGradV3", gradient_shape, gradient).stopping_gradients(),
+    Op::new("TensorArraySizeV3", shape::scalars, size).stopping_gradients(),
+    Op::new("TensorArrayCloseV3", shape::unknown, close).stopping_gradients(),
+    Op::new("TensorArrayReadV3", read_shape, read)
+        .with_gradient(|op| gradient::array::read(op, "TensorArrayWriteV3")),
+    Op::new("TensorArrayGatherV3", gather_shape, gather)
+        .with_gradient(|op| gradient::array::read(op, "TensorArrayScatterV3")),
+    Op::new("TensorArrayConcatV3", concat_shape, concat).with_gradient(gradient::array::concat),
+    Op::new("TensorArrayWriteV3", shape::scalars, write)
+        .with_gradient(|op| gradient::array::write(op, "TensorArrayReadV3")),
+    Op::new("TensorArrayScatterV3", shape::scalars, scatter)
+        .with_gradient(|op| gradient::array::write(op, "TensorArrayGatherV3")),
+    Op::new("TensorArraySplitV3", shape::scalars, split).with_gradient(gradient::array::split),
 ];
 
 fn handle_and_flow(mut handle: Fact) -> Vec<Fact> {

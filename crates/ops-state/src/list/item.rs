@@ -7,16 +7,17 @@ use weir_op::{Kernel, Op, shape};
 
 use super::{List, inferred_shape, item_shape, list_fact, same_list, spelled_shape};
 use crate::common::{count, require_scalars, same_type, scalar};
+use crate::gradient;
 use crate::rows::{check_item, common_dims};
 
 pub const OPS: &[Op] = &[
-    Op::new("TensorListLength", shape::scalars, length),
-    Op::new("TensorListElementShape", element_shape_shape, element_shape),
-    Op::new("TensorListGetItem", get_shape, get),
-    Op::new("TensorListSetItem", set_shape, set),
-    Op::new("TensorListPushBack", same_list, push),
-    Op::new("TensorListPopBack", pop_shape, pop),
-    Op::new("TensorListResize", resize_shape, resize),
+    Op::new("TensorListLength", shape::scalars, length).stopping_gradients(),
+    Op::new("TensorListElementShape", element_shape_shape, element_shape).stopping_gradients(),
+    Op::new("TensorListGetItem", get_shape, get).with_gradient(gradient::list::get_item),
+    Op::new("TensorListSetItem", set_shape, set).with_gradient(gradient::list::set_item),
+    Op::new("TensorListPushBack", same_list, push).with_gradient(gradient::list::push_back),
+    Op::new("TensorListPopBack", pop_shape, pop).with_gradient(gradient::list::pop_back),
+    Op::new("TensorListResize", resize_shape, resize).with_gradient(gradient::list::resize),
 ];
 
 fn length(_: &Node) -> Result<Kernel> {

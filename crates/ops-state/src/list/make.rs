@@ -6,16 +6,19 @@ use weir_op::{Kernel, Op};
 
 use super::{List, inferred_shape, list_fact, same_list};
 use crate::common::{count, require_scalars, scalar, variant, without_first};
+use crate::gradient;
 use crate::rows::{check_item, rows_of, split, unstack};
 
 pub const OPS: &[Op] = &[
     Op::new("EmptyTensorList", shape_from::<0>, empty),
     Op::new("TensorListReserve", reserve_shape, reserve),
-    Op::new("TensorListFromTensor", from_tensor_shape, from_tensor),
-    Op::new("TensorListSplit", split_shape, from_split),
-    Op::new("TensorListScatter", shape_from::<2>, scatter),
-    Op::new("TensorListScatterV2", shape_from::<2>, scatter),
-    Op::new("TensorListScatterIntoExistingList", scatter_into_shape, scatter_into),
+    Op::new("TensorListFromTensor", from_tensor_shape, from_tensor)
+        .with_gradient(gradient::list::from_tensor),
+    Op::new("TensorListSplit", split_shape, from_split).with_gradient(gradient::list::split),
+    Op::new("TensorListScatter", shape_from::<2>, scatter).with_gradient(gradient::list::scatter),
+    Op::new("TensorListScatterV2", shape_from::<2>, scatter).with_gradient(gradient::list::scatter),
+    Op::new("TensorListScatterIntoExistingList", scatter_into_shape, scatter_into)
+        .with_gradient(gradient::list::scatter_into),
 ];
 
 /// A new list, whose item shape is spelled by input number `INPUT`.

@@ -9,9 +9,12 @@ pub mod item;
 pub mod make;
 pub mod stack;
 
-use weir_core::{DType, Opaque, PartialShape, Result, Tensor, ensure, error};
+use std::sync::Arc;
+
+use weir_core::{DType, Object, Opaque, PartialShape, Result, Tensor, ensure, error};
 use weir_graph::{Fact, Node};
 
+use crate::combine::sum;
 use crate::common::{held_shape, same_type};
 use crate::rows::{check_item, grow};
 
@@ -25,12 +28,34 @@ struct List {
     limit: Option<usize>,
 }
 
-impl Opaque for List {}
+impl Opaque for List {
+    fn zeros_like(&self) -> Result<Object> {
+        let items = self.items.iter().map(|item| item.as_ref().map(Tensor::zeros_like).transpose());
+        Ok(self.with_items(self.item_shape.clone(), items.collect::<Result<_>>()?))
+    }
+
+    fn plus(&self, other: &Object) -> Result<Object> {
+        let other: &Self = other.get()?;
+        same_type(self.dtype, other.dtype)?;
+        let (len, others) = (self.items.len(), other.items.len());
+        ensure!(len == others, "cannot add lists of {len} and {others} items");
+        let items = self.items.iter().zip(&other.items).map(|pair| match pair {
+            (Some(a), Some(b)) => sum(a, b).map(Some),
+            (only, None) | (None, only) => Ok(only.clone()),
+        });
+        Ok(self
+            .with_items(self.item_shape.merge(&other.item_shape)?, items.collect::<Result<_>>()?))
+    }
+}
 
 impl List {
     /// An empty list. `item_shape` spells a shape.
     fn new(dtype: DType, item_shape: &Tensor) -> Result<Self> {
         Ok(Self { dtype, item_shape: spelled_shape(item_shape)?, items: Vec::new(), limit: None })
+    }
+
+    fn with_items(&self, item_shape: PartialShape, items: Vec<Option<Tensor>>) -> Object {
+        Object::new(Arc::new(Self { dtype: self.dtype, item_shape, items, limit: None }))
     }
 
     fn of(handle: &Tensor, dtype: DType) -> Result<&Self> {

@@ -6,13 +6,14 @@ use weir_op::{Kernel, Op};
 
 use super::{List, inferred_shape, item_shape, spelled_shape};
 use crate::common::{with_first, without_first};
+use crate::gradient;
 use crate::rows::{self, rows_of};
 
 pub const OPS: &[Op] = &[
-    Op::new("TensorListStack", stack_shape, stack),
-    Op::new("TensorListGather", gather_shape, gather),
-    Op::new("TensorListConcat", concat_shape, concat),
-    Op::new("TensorListConcatV2", concat_shape, concat),
+    Op::new("TensorListStack", stack_shape, stack).with_gradient(gradient::list::stack),
+    Op::new("TensorListGather", gather_shape, gather).with_gradient(gradient::list::gather),
+    Op::new("TensorListConcat", concat_shape, concat).with_gradient(gradient::list::concat),
+    Op::new("TensorListConcatV2", concat_shape, concat).with_gradient(gradient::list::concat),
 ];
 
 fn expected_length(node: &Node) -> Result<Option<usize>> {

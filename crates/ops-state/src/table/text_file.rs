@@ -10,8 +10,8 @@ use super::Table;
 use crate::common::{require_scalars, scalar};
 
 pub const OPS: &[Op] = &[
-    Op::new("InitializeTableFromTextFile", shape, initialize),
-    Op::new("InitializeTableFromTextFileV2", shape, initialize),
+    Op::new("InitializeTableFromTextFile", shape, initialize).stopping_gradients(),
+    Op::new("InitializeTableFromTextFileV2", shape, initialize).stopping_gradients(),
 ];
 
 const WHOLE_LINE: i64 = -2;

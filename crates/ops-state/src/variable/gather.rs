@@ -7,10 +7,15 @@ use weir_op::{Effects, Kernel, Op};
 
 use super::Kind;
 use crate::common::{held_shape, same_type};
+use crate::gradient;
 
 pub const OPS: &[Op] = &[
-    Op::new("ResourceGather", rows_shape, rows).with_effects(Effects::ReadsVariables),
-    Op::new("ResourceGatherNd", slices_shape, slices).with_effects(Effects::ReadsVariables),
+    Op::new("ResourceGather", rows_shape, rows)
+        .with_effects(Effects::ReadsVariables)
+        .with_gradient(gradient::resource_gather),
+    Op::new("ResourceGatherNd", slices_shape, slices)
+        .with_effects(Effects::ReadsVariables)
+        .with_gradient(gradient::resource_gather_nd),
 ];
 
 fn value_of(handle: &Tensor, dtype: DType) -> Result<Tensor> {

@@ -14,9 +14,9 @@ pub const OPS: &[Op] = &[
     Op::new("VariableV2", variable_shape, variable).with_effects(Effects::None),
     Op::new("IsVariableInitialized", shape::scalars, is_initialized)
         .with_effects(Effects::ReadsVariables),
-    Op::new("Assign", assign_shape, assign),
-    Op::new("AssignAdd", like_value, adjust),
-    Op::new("AssignSub", like_value, adjust),
+    Op::new("Assign", assign_shape, assign).stopping_gradients(),
+    Op::new("AssignAdd", like_value, adjust).stopping_gradients(),
+    Op::new("AssignSub", like_value, adjust).stopping_gradients(),
 ];
 
 fn declared_shape(node: &Node) -> Result<PartialShape> {

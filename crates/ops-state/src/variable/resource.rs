@@ -2,6 +2,7 @@
 
 use weir_core::{Bool, DType, PartialShape, Result, Tensor};
 use weir_graph::{Fact, Node};
+use weir_op::gradient::unchanged;
 use weir_op::{Effects, Kernel, Op, Variable, shape};
 
 use super::{Kind, adjust, check_like, like_value};
@@ -9,10 +10,15 @@ use crate::common::{ANONYMOUS, held_shape, resource, same_type};
 
 pub const OPS: &[Op] = &[
     Op::new("VarHandleOp", handle_shape, handle).with_effects_of(handle_effects),
-    Op::new("ReadVariableOp", read_shape, read).with_effects(Effects::ReadsVariables),
-    Op::new("VariableShape", shape_shape, shape_of).with_effects(Effects::ReadsVariables),
+    Op::new("ReadVariableOp", read_shape, read)
+        .with_effects(Effects::ReadsVariables)
+        .with_gradient(unchanged),
+    Op::new("VariableShape", shape_shape, shape_of)
+        .with_effects(Effects::ReadsVariables)
+        .stopping_gradients(),
     Op::new("VarIsInitializedOp", shape::scalars, is_initialized)
-        .with_effects(Effects::ReadsVariables),
+        .with_effects(Effects::ReadsVariables)
+        .stopping_gradients(),
     Op::new("AssignVariableOp", like_value, assign),
     Op::new("AssignAddVariableOp", like_value, adjust),
     Op::new("AssignSubVariableOp", like_value, adjust),

@@ -12,8 +12,8 @@ use crate::rows::rows_of;
 
 pub const OPS: &[Op] = &[
     Op::new("ScatterUpdate", shape, scatter),
-    Op::new("ScatterAdd", shape, scatter),
-    Op::new("ScatterSub", shape, scatter),
+    Op::new("ScatterAdd", shape, scatter).stopping_gradients(),
+    Op::new("ScatterSub", shape, scatter).stopping_gradients(),
     Op::new("ResourceScatterUpdate", shape, scatter),
     Op::new("ResourceScatterAdd", shape, scatter),
     Op::new("ResourceScatterSub", shape, scatter),

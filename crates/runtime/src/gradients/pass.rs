@@ -1,0 +1,201 @@
+//! What all the graphs of one backward pass share: names, limits and the way to add a node.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use weir_core::{DType, Result, ResultExt, Tensor, bail};
+use weir_graph::signature::{Arg, ArgType};
+use weir_graph::{
+    Attr, Attrs, Edge, Extraction, Fact, FunctionRef, Graph, Narrower, Node, NodeBuilder, NodeId,
+    Opened,
+};
+use weir_op::Registry;
+
+use crate::Shapes;
+
+/// Differentiating recurses once for each function inside another.
+const MAX_DEPTH: usize = 48;
+/// The most nodes of functions that one pass visits: a small library can expand exponentially.
+const MAX_WORK: usize = 1 << 20;
+
+pub struct Pass {
+    pub registry: &'static Registry,
+    pub scope: String,
+    /// By op, how many nodes have been named after it.
+    counts: RefCell<FxHashMap<String, usize>>,
+    /// The functions being differentiated, outermost first.
+    calling: RefCell<Vec<String>>,
+    work: Cell<usize>,
+    /// The edits to the caller's graph.
+    widened: RefCell<Vec<Narrower>>,
+}
+
+impl Pass {
+    pub fn new(registry: &'static Registry, scope: String) -> Self {
+        let (counts, calling, work, widened) = Default::default();
+        Self { registry, scope, counts, calling, work, widened }
+    }
+
+    /// Adds a node and gives its outputs. List arguments share the inputs that the others leave.
+    pub fn add(
+        &self,
+        graph: &mut Graph,
+        op: &str,
+        mut inputs: &[Edge],
+        attrs: &Attrs,
+        controls: &[NodeId],
+    ) -> Result<Vec<Edge>> {
+        let signature = graph.library().signature(op)?;
+        let is_list =
+            |arg: &&Arg| arg.count_attr.is_some() || matches!(arg.dtype, ArgType::ListAttr(_));
+        let lists = signature.inputs.iter().filter(is_list).count();
+        let share = (inputs.len() + lists).saturating_sub(signature.inputs.len()) / lists.max(1);
+        let mut builder = NodeBuilder::new(op, &self.name(graph, op));
+        for arg in &signature.inputs {
+            let len = if is_list(&arg) { arg.len(attrs).unwrap_or(share) } else { 1 };
+            match inputs.split_off(..len) {
+                Some(list) if is_list(&arg) => builder.input_list(list),
+                Some(one) => builder.input(one[0]),
+                None => bail!(InvalidArgument, "{op} needs more inputs"),
+            };
+        }
+        if !inputs.is_empty() {
+            bail!(InvalidArgument, "{op} was given {} inputs too many", inputs.len());
+        }
+        for (name, attr) in attrs.iter() {
+            builder.attr(name, attr.clone());
+        }
+        for &id in controls {
+            builder.control(id);
+        }
+        let node = builder.finish(graph, &Shapes::new(self.registry))?;
+        Ok(outputs(graph, node))
+    }
+
+    /// The first output of a new node with default attributes.
+    pub fn apply(&self, graph: &mut Graph, op: &str, inputs: &[Edge]) -> Result<Edge> {
+        Ok(self.add(graph, op, inputs, &Attrs::default(), &[])?[0])
+    }
+
+    pub fn constant(&self, graph: &mut Graph, value: &Tensor, after: &[NodeId]) -> Result<Edge> {
+        let attrs = [("dtype", Attr::Type(value.dtype())), ("value", Attr::tensor(value)?)];
+        Ok(self.add(graph, "Const", &[], &attrs.into_iter().collect(), after)?[0])
+    }
+
+    /// Stands where a value of this type is due, and is never read.
+    pub fn filler(&self, graph: &mut Graph, dtype: DType, after: &[NodeId]) -> Result<Edge> {
+        match dtype {
+            DType::Resource => {
+                bail!(Unimplemented, "a gradient cannot use a resource that a branch produces")
+            }
+            DType::Variant => {
+                Ok(self.add(graph, "OptionalNone", &[], &Attrs::default(), after)?[0])
+            }
+            _ => self.constant(graph, &Tensor::zeros(dtype, &[])?, after),
+        }
+    }
+
+    /// `function` as a graph, for arguments like `args`.
+    pub fn open(&self, caller: &Graph, function: &FunctionRef, args: &[Fact]) -> Result<Opened> {
+        let (library, name) = (caller.library(), &function.name);
+        let body = library.get(name)?.instantiate(&function.attrs, library)?;
+        self.work.set(self.work.get() + body.vertices.len());
+        if self.work.get() > MAX_WORK {
+            bail!(ResourceExhausted, "the functions expand to more than {MAX_WORK} nodes");
+        }
+        let opened = body.open(args, library, &Shapes::new(self.registry));
+        opened.within(|| format!("function '{name}'"))
+    }
+
+    /// Does `work` on the graph of the function `name`.
+    pub fn inside<T>(&self, name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.calling.borrow().iter().any(|outer| outer == name) {
+            bail!(Unimplemented, "function '{name}' is recursive, so it needs a gradient function");
+        }
+        if self.calling.borrow().len() == MAX_DEPTH {
+            bail!(ResourceExhausted, "functions nest more than {MAX_DEPTH} deep");
+        }
+        self.calling.borrow_mut().push(name.into());
+        let result = work();
+        self.calling.borrow_mut().pop();
+        result.within(|| format!("function '{name}'"))
+    }
+
+    /// Gives node `id` another op or other `attrs`, and more inputs and outputs. Returns the latter.
+    pub fn widen(
+        &self,
+        graph: &mut Graph,
+        id: NodeId,
+        op: &str,
+        mut attrs: Attrs,
+        inputs: &[Edge],
+        facts: Vec<Fact>,
+    ) -> Result<Vec<Edge>> {
+        let old = graph.vertex(id)?.node.clone();
+        let types = facts.iter().map(|fact| Attr::Type(fact.dtype));
+        let shapes = facts.iter().map(|fact| Attr::Shape(fact.shape.clone()));
+        let (types, shapes): (Vec<_>, Vec<_>) = (types.collect(), shapes.collect());
+        let lists = [
+            ("T", &types),
+            ("Tout", &types),
+            ("output_shapes", &shapes),
+            ("_output_shapes", &shapes),
+        ];
+        for (name, more) in lists {
+            if let Some(Attr::List(items)) = attrs.find(name)
+                && !items.is_empty()
+            {
+                attrs.set(name, Attr::List([&items[..], more].concat()));
+            }
+        }
+        let mut node = Node::new(old.name.clone(), graph.library().signature(op)?, attrs)?;
+        node.device.clone_from(&old.device);
+        let narrower = graph.widen(id, node, inputs, facts)?;
+        if self.calling.borrow().is_empty() {
+            self.widened.borrow_mut().push(narrower);
+        }
+        Ok(outputs(graph, id).split_off(old.outputs().len()))
+    }
+
+    pub fn undo(&self, graph: &mut Graph) {
+        self.widened.take().into_iter().rev().for_each(|narrower| graph.narrow(narrower));
+    }
+
+    fn name(&self, graph: &Graph, op: &str) -> String {
+        let mut counts = self.counts.borrow_mut();
+        let count = counts.entry(op.into()).or_default();
+        loop {
+            let suffix = if *count == 0 { String::new() } else { format!("_{count}") };
+            let name = format!("{}/{op}{suffix}", self.scope);
+            *count += 1;
+            if graph.find(&name).is_none() {
+                return name;
+            }
+        }
+    }
+}
+
+pub fn outputs(graph: &Graph, node: NodeId) -> Vec<Edge> {
+    (0..graph.vertices()[node].node.outputs().len()).map(|index| Edge { node, index }).collect()
+}
+
+/// Makes `opened` a function that `caller` can call, with a name that begins with `name`.
+pub fn close(opened: Opened, name: &str, caller: &mut Graph) -> Result<FunctionRef> {
+    let function = opened.graph.extract(&Extraction {
+        name,
+        appends_hash: true,
+        inputs: opened.args,
+        outputs: opened.results,
+        control_outputs: opened.control_results,
+        ..Extraction::default()
+    })?;
+    let reference = FunctionRef { name: function.name().into(), attrs: Attrs::default() };
+    let library = caller.library_mut();
+    for callee in opened.graph.library().iter() {
+        if library.find(callee.name()).is_none() {
+            library.add(callee.clone())?;
+        }
+    }
+    library.add(Arc::new(function)).map(|()| reference)
+}
