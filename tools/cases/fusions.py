@@ -193,12 +193,15 @@ def cells() -> Cases:
         def step(state: Any, item: Any) -> Any:
             return cell(item @ inputs + state[1] @ states + bias, state[0])
 
-        return tf.scan(step, x, (tf.zeros([2, 3]), tf.zeros([2, 3])))
+        start = tf.zeros([tf.shape(x)[1], 3])
+        return tf.scan(step, x, (start, start))
 
     for rows, old_rows in ((3, 3), (1, 3), (3, 1)):
         yield model("LstmCell: rows", cell, batch(rows, 44), batch(old_rows, 11))
     yield model("not LstmCell: order", partial(cell, order="igfo"), batch(2, 44), batch(2, 11))
     yield model("LstmCell: in a loop", recurrent, batch(4, 2, 5))
+    for rows in (1, 3, 17):
+        yield model("DenseAhead: rows", recurrent, fed(floats(4, rows, 5), [None, None, 5]))
 
 
 def cases() -> Cases:

@@ -27,6 +27,7 @@ pub fn passes() -> Vec<Box<dyn Pass>> {
     ]);
     let layers = Rules(&[
         layer::start_convolution,
+        layer::project_sequence,
         layer::start_dense,
         layer::absorb_view,
         layer::absorb_per_channel,

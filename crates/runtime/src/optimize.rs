@@ -18,6 +18,7 @@ const MAX_GROWTH: usize = 4;
 pub fn optimize(program: &mut Program) {
     program.prune();
     mark_steady(program);
+    program.lift_steady_steps();
     program.registry.passes().iter().for_each(|pass| pass.run(program));
 }
 
@@ -63,6 +64,14 @@ fn resources(program: &Program, step: &Step) -> Option<Vec<Identity>> {
 fn identities(program: &Program, handle: ValueId) -> Option<Vec<Identity>> {
     let step = &program[program[handle].producer?];
     let node = step.op().map(|_| &step.node)?;
+    if node.attrs().find("shared_name").is_none() {
+        // A resource that is made from plain data, as a TensorArray is, has no other handle.
+        return node
+            .inputs()
+            .iter()
+            .all(|port| port.dtype.is_plain() && !port.is_ref)
+            .then(Vec::new);
+    }
     let (container, shared): (&str, &str) =
         (node.attr("container").ok()?, node.attr("shared_name").ok()?);
     let names = [shared].into_iter().chain(shared.is_empty().then_some(&*node.name));

@@ -5,10 +5,12 @@
 //! at a time.
 
 mod absorb;
+mod sequence;
 mod start;
 mod weights;
 
 pub use absorb::{absorb_activation, absorb_per_channel, absorb_residual, absorb_view};
+pub use sequence::project_sequence;
 pub use start::{start_convolution, start_dense};
 use weights::Weights;
 use weir_core::{Result, Tensor};

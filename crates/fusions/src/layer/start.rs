@@ -1,7 +1,9 @@
 //! The ops that a layer starts from.
 
+use std::sync::Arc;
+
 use weir_core::{DType, Dims, MAX_RANK, PartialShape, element_count};
-use weir_graph::Fact;
+use weir_graph::{Fact, Node};
 use weir_op::engine::window::{Geometry, Padding};
 use weir_op::program::{Program, Step, ValueId};
 
@@ -49,6 +51,13 @@ fn absorb_padding(program: &Program, padded: ValueId, geometry: &mut Geometry) -
 
 pub fn start_dense(program: &mut Program, value: ValueId) -> Option<ValueId> {
     let step = program.source(value)?;
+    let contraction = dense(program, step)?;
+    let channels = element_count(&contraction.produced).ok()?;
+    Some(start(program, value, step.inputs[0], Packing::Dense(contraction), "Dense", channels))
+}
+
+/// What `step` computes, if it is a product of its first input with steady weights.
+pub fn dense(program: &Program, step: &Step) -> Option<Contraction> {
     let flag = |name| step.node.attr(name) == Ok(true);
     let (consumed_rank, produced_rank, is_transposed, ranks) = match step.op()? {
         "MatMul" if !flag("transpose_a") => (1, 1, flag("transpose_b"), 2..=2),
@@ -60,10 +69,7 @@ pub fn start_dense(program: &mut Program, value: ValueId) -> Option<ValueId> {
         weight_dims(program, step).filter(|dims| dims.len() == consumed_rank + produced_rank)?;
     let (first, second) = dims.split_at(if is_transposed { produced_rank } else { consumed_rank });
     let (consumed, produced) = if is_transposed { (second, first) } else { (first, second) };
-    let channels = element_count(produced).ok()?;
-    let contraction =
-        Contraction { consumed: consumed.into(), produced: produced.into(), is_transposed, ranks };
-    Some(start(program, value, step.inputs[0], Packing::Dense(contraction), "Dense", channels))
+    Some(Contraction { consumed: consumed.into(), produced: produced.into(), is_transposed, ranks })
 }
 
 /// Reads an equation such as `abc,cde->abde`, which needs no transposition of its input: how many
@@ -109,7 +115,11 @@ fn start(
 ) -> ValueId {
     let step = program.producer(value);
     let (node, plain) = (step.node.clone(), step.inputs[1]);
-    let packed = Fact::new(DType::Variant, PartialShape::scalar());
-    let weights = program.emit_fused(&node, packing, &[plain], vec![packed])[0];
+    let weights = pack(program, &node, packing, plain);
     Layer::new(name, channels, input, weights).emit(program, value)
+}
+
+pub fn pack(program: &mut Program, node: &Arc<Node>, packing: Packing, plain: ValueId) -> ValueId {
+    let packed = Fact::new(DType::Variant, PartialShape::scalar());
+    program.emit_fused(node, packing, &[plain], vec![packed])[0]
 }

@@ -200,6 +200,19 @@ impl Program {
         order
     }
 
+    /// Moves the steps of steady values to the very start, so that any step may use them.
+    pub fn lift_steady_steps(&mut self) {
+        let is_steady =
+            |id: &StepId| self[*id].outputs.first().is_some_and(|&out| self[out].is_steady);
+        let lifted: Vec<_> = self.order().into_iter().filter(is_steady).collect();
+        let others =
+            |block: &Block| block.steps.iter().copied().filter(|id| !is_steady(id)).collect();
+        let others: Vec<Vec<_>> = self.blocks.iter().map(others).collect();
+        self.blocks.iter_mut().zip(others).for_each(|(block, steps)| block.steps = steps);
+        lifted.iter().for_each(|&id| self[id].block = Self::ROOT);
+        self[Self::ROOT].steps.splice(..0, lifted);
+    }
+
     pub fn mark(&self) -> Mark {
         Mark { values: self.values.len(), steps: self.steps.len(), blocks: self.blocks.len() }
     }

@@ -108,6 +108,19 @@ impl Program {
         self.emit_step(Action::Fused(Arc::new(fused)), node.clone(), inputs, facts)
     }
 
+    /// Puts the steps that `emit` adds right after `anchor`, a step of an enclosing block.
+    pub fn emit_after<T>(&mut self, anchor: StepId, emit: impl FnOnce(&mut Self) -> T) -> T {
+        let block = self[anchor].block;
+        let steps = &mut self[block].steps;
+        let later =
+            steps.split_off(steps.iter().rposition(|&id| id == anchor).map_or(0, |at| at + 1));
+        let inner = std::mem::replace(&mut self.cursor, block);
+        let result = emit(self);
+        self.cursor = inner;
+        self[block].steps.extend(later);
+        result
+    }
+
     fn emit_step(
         &mut self,
         action: Action,
