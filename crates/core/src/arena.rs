@@ -41,7 +41,8 @@ impl Arena {
     }
 
     fn take_large(&mut self, bytes: usize) -> Option<Arc<Storage>> {
-        let latest = |low, high| self.large.iter().rposition(|(size, _)| (low..=high).contains(size));
+        let latest =
+            |low, high| self.large.iter().rposition(|(size, _)| (low..=high).contains(size));
         if let Some(index) = latest(bytes, bytes.saturating_mul(SLACK)) {
             return Some(self.large.remove(index).1);
         }

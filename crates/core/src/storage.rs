@@ -66,10 +66,11 @@ impl Storage {
             }
             _ => {
                 // Aligning by hand keeps to `calloc`, which leaves fresh pages untouched.
-                let words: Vec<u64> = (count.checked_mul(dtype.width()))
+                let mut words: Vec<u64> = (count.checked_mul(dtype.width()))
                     .and_then(|bytes| bytes.checked_add(ALIGNMENT))
                     .and_then(|bytes| bytemuck::try_zeroed_vec(bytes.div_ceil(8)).ok())
                     .ok_or_else(|| out_of_memory(count, dtype.width()))?;
+                weir_kernels::prefer_huge_pages(&mut words);
                 let start = words.as_ptr().addr().wrapping_neg() % ALIGNMENT;
                 Memory::Owned { words, start }
             }

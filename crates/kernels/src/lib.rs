@@ -40,7 +40,7 @@ pub use epilogue::Epilogue;
 pub use float_mode::FloatMode;
 pub use isa::{Isa, dispatch};
 pub use lstm::lstm_cell;
-pub use memory::OutOfMemory;
+pub use memory::{OutOfMemory, prefer_huge_pages};
 pub use pool::{Pool, available_cores};
 pub use transpose::transpose;
 pub use vecmath::Activation;

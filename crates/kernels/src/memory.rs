@@ -76,6 +76,11 @@ impl Buffer {
     }
 }
 
+/// Asks for huge pages behind a large, fresh buffer.
+pub fn prefer_huge_pages<T>(values: &mut [T]) {
+    advise_huge_pages(values.as_mut_ptr().cast(), size_of_val(values));
+}
+
 /// Huge pages spare page faults when weights are packed, and address translations when they stream.
 fn advise_huge_pages(start: *mut u8, bytes: usize) {
     let skipped = start.align_offset(HUGE_PAGE);
