@@ -32,3 +32,11 @@ foreach(source IN LISTS sources)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
   set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 120)
 endforeach()
+
+add_executable(train examples/train/train.c)
+target_link_libraries(train support)
+add_test(NAME train COMMAND train "${PROJECT_SOURCE_DIR}/examples/digits/held_out.txt" digits.ckpt)
+
+# A benchmark, to run by hand.
+add_executable(overheads ctests/benchmarks/overheads.c)
+target_link_libraries(overheads support)

@@ -61,7 +61,10 @@ unsafe fn read_dims(dims: *const i64, num_dims: c_int) -> Result<Dims> {
 #[inline]
 fn release(tensor: HostTensor) {
     if tensor.holds_objects() {
-        barrier(None, (), move || Ok(tensor).map(drop));
+        barrier(None, (), move || {
+            drop(tensor);
+            Ok(())
+        });
     } else {
         HostMemory::releasing(|| drop(tensor));
     }

@@ -11,12 +11,14 @@ int main(void) {
   CHECK(TF_CheckpointReaderSize(reader) == 3);
   CHECK(equal(TF_CheckpointReaderGetVariable(reader, 0), "_CHECKPOINTABLE_OBJECT_GRAPH"));
   CHECK(equal(TF_CheckpointReaderGetVariable(reader, 2), WEIGHTS));
-  CHECK(TF_CheckpointReaderHasTensor(reader, WEIGHTS) && !TF_CheckpointReaderHasTensor(reader, "w"));
+  CHECK(TF_CheckpointReaderHasTensor(reader, WEIGHTS) &&
+        !TF_CheckpointReaderHasTensor(reader, "w"));
   CHECK(TF_CheckpointReaderGetVariableDataType(reader, WEIGHTS) == TF_FLOAT);
   CHECK(TF_CheckpointReaderGetVariableNumDims(reader, WEIGHTS) == 2);
 
   int64_t dims[2];
-  EXPECT(TF_INVALID_ARGUMENT, TF_CheckpointReaderGetVariableShape(reader, WEIGHTS, dims, 1, status));
+  EXPECT(TF_INVALID_ARGUMENT,
+         TF_CheckpointReaderGetVariableShape(reader, WEIGHTS, dims, 1, status));
   OK(TF_CheckpointReaderGetVariableShape(reader, WEIGHTS, dims, 2, status));
   CHECK(dims[0] == 3 && dims[1] == 2);
 

@@ -48,7 +48,8 @@ static void an_assigned_variable_changes_later_answers(void) {
   check_linear(model, 1);
   TF_Tensor *bias = make_tensor(TF_FLOAT, (int64_t[]){2}, 1, (float[]){13, 14}), *assigned;
   TF_Output input = named(model.graph, "set_bias_bias");
-  OK(assigned = run_one(model.session, input, bias, named(model.graph, "StatefulPartitionedCall_1")));
+  OK(assigned =
+         run_one(model.session, input, bias, named(model.graph, "StatefulPartitionedCall_1")));
   TF_Tensor *x = linear_input(1), *y = run_linear(model, x);
   /* The bias has grown by 3 times the first row of the weights. */
   CHECK(is_linear_output(y, 4));
@@ -82,7 +83,8 @@ static void options_are_parsed(Model model) {
   TF_Output x = named(model.graph, "serving_default_x");
   TF_Output y = named(model.graph, "StatefulPartitionedCall");
   TF_Tensor *input = linear_input(3), *output;
-  OK(TF_SessionRun(model.session, run_options, &x, &input, 1, &y, &output, 1, NULL, 0, metadata, status));
+  OK(TF_SessionRun(model.session, run_options, &x, &input, 1, &y, &output, 1, NULL, 0, metadata,
+                   status));
   CHECK(is_linear_output(output, 3));
   TF_DeleteTensor(input);
   TF_DeleteTensor(output);

@@ -34,13 +34,20 @@ static void a_status_keeps_its_code_message_and_payloads(void) {
 
 static void errno_values_map_to_codes(void) {
   const int pairs[][2] = {
-      {0, TF_OK},                     {ENOENT, TF_NOT_FOUND},
-      {EINVAL, TF_INVALID_ARGUMENT},  {EACCES, TF_PERMISSION_DENIED},
-      {EEXIST, TF_ALREADY_EXISTS},    {EISDIR, TF_FAILED_PRECONDITION},
-      {ENOSPC, TF_RESOURCE_EXHAUSTED}, {ERANGE, TF_OUT_OF_RANGE},
-      {ENOSYS, TF_UNIMPLEMENTED},     {EAGAIN, TF_UNAVAILABLE},
-      {EDEADLK, TF_ABORTED},          {ETIMEDOUT, TF_DEADLINE_EXCEEDED},
-      {ECANCELED, TF_CANCELLED},      {EIO, TF_UNKNOWN},
+      {0, TF_OK},
+      {ENOENT, TF_NOT_FOUND},
+      {EINVAL, TF_INVALID_ARGUMENT},
+      {EACCES, TF_PERMISSION_DENIED},
+      {EEXIST, TF_ALREADY_EXISTS},
+      {EISDIR, TF_FAILED_PRECONDITION},
+      {ENOSPC, TF_RESOURCE_EXHAUSTED},
+      {ERANGE, TF_OUT_OF_RANGE},
+      {ENOSYS, TF_UNIMPLEMENTED},
+      {EAGAIN, TF_UNAVAILABLE},
+      {EDEADLK, TF_ABORTED},
+      {ETIMEDOUT, TF_DEADLINE_EXCEEDED},
+      {ECANCELED, TF_CANCELLED},
+      {EIO, TF_UNKNOWN},
   };
   for (int i = 0; i < COUNT(pairs); i++) {
     TF_SetStatusFromIOError(status, pairs[i][0], "a file");

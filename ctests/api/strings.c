@@ -64,7 +64,8 @@ static void free_cells(void *data, size_t length, void *argument) {
   returns++;
 }
 
-/* As bindings do it: the tensor first, over memory that holds anything, and the cells afterwards. */
+/* As bindings do it: the tensor first, over memory that holds anything, and the cells afterwards.
+ */
 static TF_Tensor *one_of_each_kind(void) {
   Cells *memory = memset(malloc(sizeof *memory), 0x55, sizeof *memory);
   TF_TString *cells = memory->cells;
@@ -89,7 +90,8 @@ static void all_kinds_can_be_fed_and_fetched(void) {
   TF_Output input = named(model.graph, "serving_default_words");
   OK(ids = run_one(model.session, input, words, output));
   CHECK(memcmp(TF_TensorData(ids), (int64_t[]){2, 3, 1, 0}, 32) == 0);
-  OK(joined = run_one(model.session, input, words, binary(model.graph, "Add", "twice", input, input)));
+  OK(joined =
+         run_one(model.session, input, words, binary(model.graph, "Add", "twice", input, input)));
   unload(model);
   TF_DeleteTensor(words);
   CHECK(returns == 1);

@@ -6,7 +6,8 @@ static void check_metadata(TF_Operation *oper, const char *name, int64_t list_si
                            TF_AttrType type, int64_t total_size) {
   TF_AttrMetadata metadata;
   OK(metadata = TF_OperationGetAttrMetadata(oper, name, status));
-  check(metadata.is_list == (list_size >= 0) && metadata.list_size == list_size, name, __FILE__, __LINE__);
+  check(metadata.is_list == (list_size >= 0) && metadata.list_size == list_size, name, __FILE__,
+        __LINE__);
   check(metadata.type == type && metadata.total_size == total_size, name, __FILE__, __LINE__);
 }
 
@@ -24,7 +25,8 @@ static void strings(TF_Graph *graph) {
   OK(TF_OperationGetAttrString(oper, "_one", storage, 2, status));
   CHECK(memcmp(storage, "a\0-", 3) == 0);
   OK(TF_OperationGetAttrStringList(oper, "_many", values, lengths, 2, storage, 7, status));
-  CHECK(equal(storage, "weirdam") && values[1] == storage + 4 && lengths[0] == 4 && lengths[1] == 3);
+  CHECK(equal(storage, "weirdam") && values[1] == storage + 4 && lengths[0] == 4 &&
+        lengths[1] == 3);
   EXPECT(TF_INVALID_ARGUMENT,
          TF_OperationGetAttrStringList(oper, "_many", values, lengths, 2, storage, 6, status));
   EXPECT(TF_INVALID_ARGUMENT, TF_OperationGetAttrString(oper, "_many", storage, 7, status));
@@ -81,7 +83,8 @@ static void shapes(TF_Graph *graph) {
   TF_SetAttrShape(description, "_unknown", NULL, -1);
   TF_SetAttrShapeList(description, "_shapes", (const int64_t *[]){sizes, NULL, sizes + 2},
                       (int[]){2, -1, 1}, 3);
-  EXPECT(TF_INVALID_ARGUMENT, TF_SetAttrTensorShapeProto(description, "_proto", BYTES("\x12\x09"), status));
+  EXPECT(TF_INVALID_ARGUMENT,
+         TF_SetAttrTensorShapeProto(description, "_proto", BYTES("\x12\x09"), status));
   OK(TF_SetAttrTensorShapeProto(description, "_proto", BYTES(SHAPE_OF_7), status));
   OK(TF_SetAttrTensorShapeProtoList(description, "_protos", (const void *[]){"", SHAPE_OF_7},
                                     (size_t[]){0, 4}, 2, status));
@@ -101,7 +104,8 @@ static void shapes(TF_Graph *graph) {
 
   TF_Buffer *protos[2] = {TF_NewBuffer(), NULL};
   OK(TF_OperationGetAttrTensorShapeProto(oper, "_proto", protos[0], status));
-  EXPECT(TF_INVALID_ARGUMENT, TF_OperationGetAttrTensorShapeProto(oper, "_proto", protos[0], status));
+  EXPECT(TF_INVALID_ARGUMENT,
+         TF_OperationGetAttrTensorShapeProto(oper, "_proto", protos[0], status));
   CHECK_BUFFER(protos[0], SHAPE_OF_7);
   OK(TF_OperationGetAttrTensorShapeProtoList(oper, "_protos", protos, 2, status));
   CHECK_BUFFER(protos[0], "");
@@ -139,7 +143,9 @@ static void functions_placeholders_and_protos(TF_Graph *graph) {
   CHECK(answer == 42 && TF_OperationGetNumAttrs(oper) == 3);
   TF_Buffer *function = TF_NewBuffer();
   OK(TF_OperationGetAttrValueProto(oper, "_function", function, status));
-  CHECK_BUFFER(function, "\x52\x03\x0a\x01" "f");
+  CHECK_BUFFER(function,
+               "\x52\x03\x0a\x01"
+               "f");
 }
 
 static void defaults_are_filled_in_and_listed(TF_Graph *graph) {
@@ -157,7 +163,11 @@ static void defaults_are_filled_in_and_listed(TF_Graph *graph) {
 }
 
 int main(void) {
-  void (*tests[])(TF_Graph *) = {strings, numbers, shapes, tensors, functions_placeholders_and_protos,
+  void (*tests[])(TF_Graph *) = {strings,
+                                 numbers,
+                                 shapes,
+                                 tensors,
+                                 functions_placeholders_and_protos,
                                  defaults_are_filled_in_and_listed};
   with_fresh_graphs(tests, COUNT(tests));
 }

@@ -87,6 +87,7 @@ static void a_reference_has_a_type_of_its_own(TF_Graph *graph) {
 
 int main(void) {
   void (*tests[])(TF_Graph *) = {operations_know_their_wiring, mistakes_are_refused,
-                                 colocation_is_a_sorted_attribute, a_reference_has_a_type_of_its_own};
+                                 colocation_is_a_sorted_attribute,
+                                 a_reference_has_a_type_of_its_own};
   with_fresh_graphs(tests, COUNT(tests));
 }

@@ -18,7 +18,8 @@ static void set_attr(TF_Graph *graph, TF_Operation *oper, const char *name, cons
 
 static void an_edge_can_be_moved(TF_Graph *graph) {
   TF_Output one = constant(graph, "one", 1), two = constant(graph, "two", 2);
-  TF_Output sum = binary(graph, "AddV2", "sum", one, two), negated = unary(graph, "Neg", "neg", sum);
+  TF_Output sum = binary(graph, "AddV2", "sum", one, two),
+            negated = unary(graph, "Neg", "neg", sum);
   TF_Output pair = shaped_placeholder(graph, "pair", TF_INT32, (int64_t[]){2}, 1);
   TF_Output ten = constant(graph, "ten", 10);
   TF_Input second = {sum.oper, 1};

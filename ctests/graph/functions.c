@@ -11,7 +11,8 @@ static TF_Function *simple(const char *name, const char *op, int arity) {
   TF_Graph *body = TF_NewGraph();
   TF_Output x = placeholder(body, "x");
   TF_Function *function;
-  OK(function = to_function(body, name, x, finish(start(body, op, "y", (TF_Output[]){x, x}, arity))));
+  OK(function =
+         to_function(body, name, x, finish(start(body, op, "y", (TF_Output[]){x, x}, arity))));
   TF_DeleteGraph(body);
   return function;
 }
@@ -35,7 +36,8 @@ static void functions_are_called_by_name_and_nest(TF_Graph *graph) {
   give(graph, to_function(body, "fourth", x, y));
   give(graph, simple("square", "Mul", 2));
   TF_DeleteGraph(body);
-  CHECK(evaluate(graph, NO_FEED, unary(graph, "fourth", "call", constant(graph, "three", 3))) == 81);
+  CHECK(evaluate(graph, NO_FEED, unary(graph, "fourth", "call", constant(graph, "three", 3))) ==
+        81);
 
   TF_Buffer *def = graph_def(graph);
   TF_Graph *copy = TF_NewGraph();
@@ -53,19 +55,22 @@ static void a_listed_body_keeps_names_and_control_outputs(TF_Graph *graph) {
   const TF_Operation *opers[] = {y.oper, finish(TF_NewOperation(graph, "NoOp", "effect")).oper};
   const char *names[] = {"result", "result"}, *control = "must_run";
   TF_Function *function;
-  OK(function = TF_GraphToFunctionWithControlOutputs(graph, "f", 1, 2, opers, 1, &x, 1, &y, names, 1,
-                                                     opers + 1, &control, NULL, "Negates.", status));
+  OK(function =
+         TF_GraphToFunctionWithControlOutputs(graph, "f", 1, 2, opers, 1, &x, 1, &y, names, 1,
+                                              opers + 1, &control, NULL, "Negates.", status));
   CHECK(strncmp(TF_FunctionName(function), "f_", 2) == 0 && strlen(TF_FunctionName(function)) > 8);
   TF_Buffer *def = function_def(function);
   CHECK(contains(def, BYTES("\x08odd_name")) && contains(def, BYTES("Negates.")));
   CHECK(contains(def, BYTES("\x0a\x06result\x12\x05y:y:0")) && !contains(def, BYTES("unused")));
-  CHECK(contains(def, BYTES("\x0a\x08must_run\x12\x06" "effect")));
+  CHECK(contains(def, BYTES("\x0a\x08must_run\x12\x06"
+                            "effect")));
   TF_DeleteBuffer(def);
   TF_DeleteFunction(function);
 
   TF_Output twice[] = {x, x};
-#define REFUSE(...) \
-  EXPECT(TF_INVALID_ARGUMENT, CHECK(!TF_GraphToFunction(graph, "f", 0, __VA_ARGS__, NULL, NULL, status)))
+#define REFUSE(...)           \
+  EXPECT(TF_INVALID_ARGUMENT, \
+         CHECK(!TF_GraphToFunction(graph, "f", 0, __VA_ARGS__, NULL, NULL, status)))
   REFUSE(1, opers, 1, &unused, 1, &y, NULL);
   REFUSE(1, opers, 1, &x, 1, &unused, NULL);
   REFUSE(1, opers, 2, twice, 1, &y, NULL);
@@ -95,7 +100,8 @@ static void definitions_and_attributes_round_trip(TF_Graph *graph) {
   TF_Function *function = simple("negate", "Neg", 1), *copy;
   TF_Buffer *value = TF_NewBuffer();
   EXPECT(TF_INVALID_ARGUMENT, TF_FunctionGetAttrValueProto(function, "_note", value, status));
-  EXPECT(TF_INVALID_ARGUMENT, TF_FunctionSetAttrValueProto(function, "_note", BYTES("\x18"), status));
+  EXPECT(TF_INVALID_ARGUMENT,
+         TF_FunctionSetAttrValueProto(function, "_note", BYTES("\x18"), status));
   OK(TF_FunctionSetAttrValueProto(function, "_note", BYTES("\x18\x01"), status));
   OK(TF_FunctionSetAttrValueProto(function, "_note", BYTES("\x18\x02"), status));
   TF_Buffer *def = function_def(function);
@@ -128,16 +134,16 @@ static void names_and_gradients_must_not_conflict(TF_Graph *graph) {
   EXPECT(TF_INVALID_ARGUMENT, TF_GraphCopyFunction(graph, all[4], NULL, status));
   EXPECT(TF_INVALID_ARGUMENT, TF_GraphCopyFunction(graph, NULL, NULL, status));
   TF_Buffer *def = graph_def(graph);
-  CHECK(contains(def, BYTES("\x12\x06\x0a\x01" "f\x12\x01g")));
+  CHECK(contains(def, BYTES("\x12\x06\x0a\x01"
+                            "f\x12\x01g")));
   TF_DeleteBuffer(def);
   for (int i = 0; i < COUNT(all); i++) TF_DeleteFunction(all[i]);
 }
 
 int main(void) {
-  void (*tests[])(TF_Graph *) = {functions_are_called_by_name_and_nest,
-                                 a_listed_body_keeps_names_and_control_outputs,
-                                 attributes_can_be_left_to_the_caller,
-                                 definitions_and_attributes_round_trip,
-                                 names_and_gradients_must_not_conflict};
+  void (*tests[])(TF_Graph *) = {
+      functions_are_called_by_name_and_nest, a_listed_body_keeps_names_and_control_outputs,
+      attributes_can_be_left_to_the_caller, definitions_and_attributes_round_trip,
+      names_and_gradients_must_not_conflict};
   with_fresh_graphs(tests, COUNT(tests));
 }

@@ -137,7 +137,8 @@ static void bad_graph_defs_are_refused(TF_Graph *graph) {
 static void an_old_scalar_placeholder_has_any_shape(TF_Graph *graph) {
   reset_options();
   OK(import_bytes(graph, BYTES("\x0a\x2a\x0a\x01p\x12\x0bPlaceholder"
-                               "\x2a\x0b\x0a\x05" "dtype\x12\x02\x30\x03"
+                               "\x2a\x0b\x0a\x05"
+                               "dtype\x12\x02\x30\x03"
                                "\x2a\x0b\x0a\x05shape\x12\x02\x3a\x00\x22\x02\x08\x15")));
   OK(CHECK(TF_GraphGetTensorNumDims(graph, named(graph, "p"), status) == -1));
   TF_Buffer *versions = TF_NewBuffer();
@@ -154,9 +155,12 @@ static void unknown_fields_of_a_node_survive(TF_Graph *graph) {
 }
 
 int main(void) {
-  void (*tests[])(TF_Graph *) = {make_source, names_are_prefixed_or_numbered,
-                                 inputs_and_controls_are_mapped, a_refused_import_changes_nothing,
-                                 bad_graph_defs_are_refused, an_old_scalar_placeholder_has_any_shape,
+  void (*tests[])(TF_Graph *) = {make_source,
+                                 names_are_prefixed_or_numbered,
+                                 inputs_and_controls_are_mapped,
+                                 a_refused_import_changes_nothing,
+                                 bad_graph_defs_are_refused,
+                                 an_old_scalar_placeholder_has_any_shape,
                                  unknown_fields_of_a_node_survive};
   with_fresh_graphs(tests, COUNT(tests));
   TF_DeleteImportGraphDefOptions(options);

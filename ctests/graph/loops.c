@@ -18,14 +18,16 @@ static TF_WhileParams count_down(TF_Graph *graph, TF_Output inputs[2]) {
 static TF_Output triangle(TF_Graph *graph, TF_Output counter, TF_Output total) {
   TF_Output inputs[] = {counter, total}, outputs[2];
   TF_WhileParams loop = count_down(graph, inputs);
-  loop.body_outputs[1] = binary(loop.body_graph, "AddV2", "more", loop.body_inputs[0], loop.body_inputs[1]);
+  loop.body_outputs[1] =
+      binary(loop.body_graph, "AddV2", "more", loop.body_inputs[0], loop.body_inputs[1]);
   OK(TF_FinishWhile(&loop, status, outputs));
   return outputs[1];
 }
 
 static void a_loop_runs_and_survives_export(TF_Graph *graph) {
   TF_Output n = placeholder(graph, "n");
-  TF_Output sum = unary(graph, "Identity", "sum", triangle(graph, n, constant(graph, "start", 100)));
+  TF_Output sum =
+      unary(graph, "Identity", "sum", triangle(graph, n, constant(graph, "start", 100)));
   CHECK(evaluate(graph, n, 4, sum) == 110 && evaluate(graph, n, 0, sum) == 100);
   TF_Operation *back = TF_OperationInput((TF_Input){named(graph, "loop/Merge").oper, 1}).oper;
   CHECK(equal(TF_OperationOpType(back), "NextIteration"));
@@ -66,6 +68,7 @@ static void incomplete_loops_are_refused(TF_Graph *graph) {
 }
 
 int main(void) {
-  void (*tests[])(TF_Graph *) = {incomplete_loops_are_refused, a_loop_runs_and_survives_export, loops_nest};
+  void (*tests[])(TF_Graph *) = {incomplete_loops_are_refused, a_loop_runs_and_survives_export,
+                                 loops_nest};
   with_fresh_graphs(tests, COUNT(tests));
 }

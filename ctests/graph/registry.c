@@ -28,8 +28,12 @@ static void signatures_are_listed(TF_Graph *graph) {
 static void kernels_are_listed(void) {
   TF_Buffer *all = TF_GetAllRegisteredKernels(status);
   TF_Buffer *add = TF_GetRegisteredKernelsForOp("Add", status);
-  CHECK(contains(add, BYTES("\x0a\x03" "Add\x12\x03" "CPU")) && !contains(add, BYTES("MatMul")));
-  CHECK(contains(all, BYTES("\x0a\x06MatMul\x12\x03" "CPU")));
+  CHECK(contains(add, BYTES("\x0a\x03"
+                            "Add\x12\x03"
+                            "CPU")) &&
+        !contains(add, BYTES("MatMul")));
+  CHECK(contains(all, BYTES("\x0a\x06MatMul\x12\x03"
+                            "CPU")));
   OK(CHECK_BUFFER(TF_GetRegisteredKernelsForOp("NoSuchOp", status), ""));
   TF_DeleteBuffer(all);
   TF_DeleteBuffer(add);
@@ -50,8 +54,9 @@ static void api_defs_are_amended_until_one_is_read(void) {
          TF_ApiDefMapPut(map, BYTES("op { graph_op_name: 'Neg' in_arg { name: 'z' } }"), status));
   EXPECT(TF_INVALID_ARGUMENT, TF_ApiDefMapPut(map, BYTES("op { graph_op_name: "), status));
   OK(def = TF_ApiDefMapGet(map, BYTES("Neg"), status));
-  CHECK_BUFFER(def, "\x0a\x03Neg\x10\x03\x1a\x0a\x0a\x08negative\x22\x0a\x0a\x01x\x12\x05value"
-                    "\x2a\x06\x0a\x01y\x12\x01y\x3a\x10Negates `value`.\x42\x0bTwo\n\"lines\"\x5a\x01x");
+  CHECK_BUFFER(def,
+               "\x0a\x03Neg\x10\x03\x1a\x0a\x0a\x08negative\x22\x0a\x0a\x01x\x12\x05value"
+               "\x2a\x06\x0a\x01y\x12\x01y\x3a\x10Negates `value`.\x42\x0bTwo\n\"lines\"\x5a\x01x");
   OK(CHECK(!TF_ApiDefMapGet(map, BYTES("Abs"), status)));
   EXPECT(TF_FAILED_PRECONDITION, TF_ApiDefMapPut(map, BYTES(""), status));
   TF_DeleteApiDefMap(map);

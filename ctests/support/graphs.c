@@ -99,7 +99,9 @@ Model squaring_model(const void *config, size_t config_length) {
 }
 
 void check_squaring(Model model) {
-  TF_Tensor *x = TF_AllocateTensor(TF_FLOAT, (int64_t[]){SIDE, SIDE}, 2, SIDE * SIDE * sizeof(float)), *y;
+  TF_Tensor *x = TF_AllocateTensor(TF_FLOAT, (int64_t[]){SIDE, SIDE}, 2,
+                                   SIDE * SIDE * sizeof(float)),
+            *y;
   for (int i = 0; i < SIDE * SIDE; i++) ((float *)TF_TensorData(x))[i] = 1;
   OK(y = run_one(model.session, named(model.graph, "x"), x, named(model.graph, "square")));
   for (int i = 0; i < SIDE * SIDE; i++) CHECK(((float *)TF_TensorData(y))[i] == SIDE);

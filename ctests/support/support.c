@@ -1,5 +1,3 @@
-#include <pthread.h>
-
 #include "support.h"
 
 static pthread_key_t status_key;

@@ -3,6 +3,7 @@
 #ifndef WEIR_CTESTS_SUPPORT_H_
 #define WEIR_CTESTS_SUPPORT_H_
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

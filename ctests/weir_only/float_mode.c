@@ -11,7 +11,8 @@ static TF_Tensor *floats(float a, float b, float c) {
   return make_tensor(TF_FLOAT, (int64_t[]){3}, 1, (float[]){a, b, c});
 }
 
-/* A division that overflows, divides by zero and is invalid, both when building and when running. */
+/* A division that overflows, divides by zero and is invalid, both when building and when running.
+ */
 static void divide(void) {
   TF_Graph *graph = TF_NewGraph();
   TF_Output x = shaped_placeholder(graph, "x", TF_FLOAT, NULL, -1);

@@ -9,7 +9,8 @@ static void a_variable_does_not_share_the_hosts_tensors(void) {
   Model model = load(LINEAR);
   TF_Tensor *bias = make_tensor(TF_FLOAT, (int64_t[]){2}, 1, (float[]){10, 20}), *assigned;
   TF_Output input = named(model.graph, "set_bias_bias");
-  OK(assigned = run_one(model.session, input, bias, named(model.graph, "StatefulPartitionedCall_1")));
+  OK(assigned =
+         run_one(model.session, input, bias, named(model.graph, "StatefulPartitionedCall_1")));
   memset(TF_TensorData(bias), 0, 8);
   memset(TF_TensorData(assigned), 0, 8);
   check_linear(model, 1);

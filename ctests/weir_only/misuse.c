@@ -18,7 +18,8 @@ static void null_arguments_are_named(void) {
          TF_SessionRun(session, NULL, NULL, NULL, 0, &one, NULL, 1, NULL, 0, NULL, status));
   EXPECT(TF_INVALID_ARGUMENT,
          TF_SessionRun(session, NULL, NULL, NULL, -1, &one, &result, 1, NULL, 0, NULL, status));
-  EXPECT(TF_INVALID_ARGUMENT, CHECK(!TF_FinishOperation(TF_NewOperation(graph, "NoOp", NULL), status)));
+  EXPECT(TF_INVALID_ARGUMENT,
+         CHECK(!TF_FinishOperation(TF_NewOperation(graph, "NoOp", NULL), status)));
 
   TF_SessionRun(session, NULL, NULL, NULL, 0, &one, &result, 1, NULL, 0, NULL, NULL);
   CHECK(*(int32_t *)TF_TensorData(result) == 1);
@@ -38,7 +39,8 @@ static void another_graphs_operations_are_refused(void) {
   EXPECT(TF_INVALID_ARGUMENT, TF_FinishOperation(start(graph, "Neg", "n", &foreign, 1), status));
   TF_ImportGraphDefOptions *options = TF_NewImportGraphDefOptions();
   TF_ImportGraphDefOptionsAddControlDependency(options, foreign.oper);
-  EXPECT(TF_INVALID_ARGUMENT, TF_GraphImportGraphDef(graph, &(TF_Buffer){"", 0, NULL}, options, status));
+  EXPECT(TF_INVALID_ARGUMENT,
+         TF_GraphImportGraphDef(graph, &(TF_Buffer){"", 0, NULL}, options, status));
   TF_DeleteImportGraphDefOptions(options);
   TF_DeleteSession(session, NULL);
   TF_DeleteGraph(graph);
@@ -76,7 +78,8 @@ static void a_refused_loop_changes_nothing(void) {
   for (int is_set = 0; is_set <= 1; is_set++) {
     TF_WhileParams loop = TF_NewWhile(graph, &x, 1, status);
     loop.cond_output = shaped_placeholder(loop.cond_graph, "go", TF_BOOL, NULL, 0);
-    if (is_set) loop.body_outputs[0] = shaped_placeholder(loop.body_graph, "real", TF_FLOAT, NULL, 0);
+    if (is_set)
+      loop.body_outputs[0] = shaped_placeholder(loop.body_graph, "real", TF_FLOAT, NULL, 0);
     loop.name = "loop";
     EXPECT(TF_INVALID_ARGUMENT, TF_FinishWhile(&loop, status, &result));
     CHECK(count_operations(graph) == 1 && TF_OperationOutputNumConsumers(x) == 0);

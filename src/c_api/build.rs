@@ -87,7 +87,7 @@ pub unsafe extern "C" fn TF_AddInputList(
 ) {
     describe(desc, |graph, builder| {
         // SAFETY: The host promises `num_inputs` elements.
-        builder.input_list(&unsafe { graph.edges::<Vec<_>>(inputs, num_inputs, "inputs") }?);
+        builder.input_list(&unsafe { graph.edges(inputs, num_inputs, "inputs") }?);
         Ok(())
     });
 }

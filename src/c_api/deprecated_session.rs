@@ -6,12 +6,15 @@ use weir::{Session, SharedGraph};
 use weir_core::{Result, error};
 
 use super::device::TF_DeviceList;
-use super::run::{Counted, Few, Wiring, exchange};
+use super::run::{Few, Wiring, exchange};
 use super::session::{TF_SessionOptions, session_options};
 use crate::ffi::{self, Out, Shared, Text, array, barrier};
 use crate::tf_buffer::TF_Buffer;
 use crate::tf_status::TF_Status;
 use crate::tf_tensor::TF_Tensor;
+
+/// One of the host's arrays of names, with its length.
+type Names = (*mut Text, c_int);
 
 /// A session with a graph of its own, which grows by TF_ExtendGraph.
 pub struct TF_DeprecatedSession(Session);
@@ -19,8 +22,8 @@ pub struct TF_DeprecatedSession(Session);
 impl TF_DeprecatedSession {
     /// # Safety
     /// Each array is null or as long as its count.
-    unsafe fn wiring(&self, [inputs, outputs, targets]: [Counted<Text>; 3]) -> Result<Wiring> {
-        let names = |(start, len): Counted<Text>| -> Result<Few<&str>> {
+    unsafe fn wiring(&self, [inputs, outputs, targets]: [Names; 3]) -> Result<Wiring> {
+        let names = |(start, len): Names| -> Result<Few<&str>> {
             // SAFETY: The caller promises the elements.
             unsafe { array(start, len, "names") }?
                 .iter()
@@ -68,7 +71,10 @@ pub extern "C" fn TF_DeleteDeprecatedSession(
     session: Option<Box<TF_DeprecatedSession>>,
     status: Option<&mut TF_Status>,
 ) {
-    barrier(status, (), move || Ok(session).map(drop));
+    barrier(status, (), move || {
+        drop(session);
+        Ok(())
+    });
 }
 
 /// Closes every session of this process, of either kind. That puts the variables of all containers
@@ -76,7 +82,7 @@ pub extern "C" fn TF_DeleteDeprecatedSession(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_Reset(
     opts: Option<&TF_SessionOptions>,
-    containers: *const Text,
+    containers: *mut Text,
     ncontainers: c_int,
     status: Option<&mut TF_Status>,
 ) {
@@ -107,13 +113,13 @@ pub unsafe extern "C" fn TF_ExtendGraph(
 pub unsafe extern "C" fn TF_Run(
     session: Shared<TF_DeprecatedSession>,
     run_options: Option<&TF_Buffer>,
-    input_names: *const Text,
-    inputs: *const Shared<TF_Tensor>,
+    input_names: *mut Text,
+    inputs: *mut Shared<TF_Tensor>,
     ninputs: c_int,
-    output_names: *const Text,
+    output_names: *mut Text,
     outputs: *mut Option<Box<TF_Tensor>>,
     noutputs: c_int,
-    target_oper_names: *const Text,
+    target_oper_names: *mut Text,
     ntargets: c_int,
     run_metadata: Option<&mut TF_Buffer>,
     status: Option<&mut TF_Status>,
@@ -121,7 +127,7 @@ pub unsafe extern "C" fn TF_Run(
     let names = [(input_names, ninputs), (output_names, noutputs), (target_oper_names, ntargets)];
     // SAFETY: The host promises that each array is as long as its count.
     barrier(status, (), || unsafe {
-        exchange((inputs, ninputs), (outputs, noutputs), |values| {
+        exchange((inputs.cast_const(), ninputs), (outputs, noutputs), |values| {
             let session = session.required("session")?;
             session.wiring(names)?.run(&session.0, values, run_options, run_metadata)
         })
@@ -132,11 +138,11 @@ pub unsafe extern "C" fn TF_Run(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_PRunSetup(
     session: Shared<TF_DeprecatedSession>,
-    input_names: *const Text,
+    input_names: *mut Text,
     ninputs: c_int,
-    output_names: *const Text,
+    output_names: *mut Text,
     noutputs: c_int,
-    target_oper_names: *const Text,
+    target_oper_names: *mut Text,
     ntargets: c_int,
     handle: Out<*const c_char>,
     status: Option<&mut TF_Status>,
@@ -155,20 +161,20 @@ pub unsafe extern "C" fn TF_PRunSetup(
 pub unsafe extern "C" fn TF_PRun(
     session: Shared<TF_DeprecatedSession>,
     handle: Text,
-    input_names: *const Text,
-    inputs: *const Shared<TF_Tensor>,
+    input_names: *mut Text,
+    inputs: *mut Shared<TF_Tensor>,
     ninputs: c_int,
-    output_names: *const Text,
+    output_names: *mut Text,
     outputs: *mut Option<Box<TF_Tensor>>,
     noutputs: c_int,
-    target_oper_names: *const Text,
+    target_oper_names: *mut Text,
     ntargets: c_int,
     status: Option<&mut TF_Status>,
 ) {
     let names = [(input_names, ninputs), (output_names, noutputs), (target_oper_names, ntargets)];
     // SAFETY: The host promises that each array is as long as its count.
     barrier(status, (), || unsafe {
-        exchange((inputs, ninputs), (outputs, noutputs), |values| {
+        exchange((inputs.cast_const(), ninputs), (outputs, noutputs), |values| {
             let session = session.required("session")?;
             let wiring = session.wiring(names)?;
             session.0.continue_partial_run(handle.required("handle")?, &wiring.request(), values)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLockReadGuard, RwLockWriteGuard};
 use weir::SharedGraph;
-use weir_core::{PartialShape, Result, ensure};
+use weir_core::{PartialShape, Result, ensure, error};
 use weir_graph::{Edge, Graph, NodeId};
 
 use super::operation::{TF_Operation, TF_Output};
@@ -81,26 +81,24 @@ impl TF_Graph {
 
     /// # Safety
     /// `outputs` is null or has `len` elements.
-    #[inline]
-    pub(crate) unsafe fn edges<C: FromIterator<Edge>>(
+    pub(crate) unsafe fn edges(
         &self,
         outputs: *const TF_Output,
         len: c_int,
         name: &str,
-    ) -> Result<C> {
+    ) -> Result<Vec<Edge>> {
         // SAFETY: The caller promises the elements.
         unsafe { array(outputs, len, name) }?.iter().map(|output| self.edge(output)).collect()
     }
 
     /// # Safety
     /// `opers` is null or has `len` elements.
-    #[inline]
-    pub(crate) unsafe fn nodes<C: FromIterator<NodeId>>(
+    pub(crate) unsafe fn nodes(
         &self,
         opers: *const Option<&TF_Operation>,
         len: c_int,
         name: &str,
-    ) -> Result<C> {
+    ) -> Result<Vec<NodeId>> {
         // SAFETY: The caller promises the elements.
         unsafe { array(opers, len, name) }?.iter().map(|&oper| self.node(oper)).collect()
     }
@@ -113,7 +111,7 @@ impl TF_Graph {
 /// The index of an input or output.
 #[inline]
 pub(crate) fn position(index: c_int) -> Result<usize> {
-    usize::try_from(index).map_err(|_| weir_core::error!(OutOfRange, "index {index} is negative"))
+    usize::try_from(index).map_err(|_| error!(OutOfRange, "index {index} is negative"))
 }
 
 /// A shape in which -1 is an unknown size, and a negative `num_dims` an unknown rank.

@@ -1,7 +1,6 @@
 //! Running a session, at once or in parts.
 
 use std::ffi::{CString, c_char, c_int};
-use std::iter;
 
 use smallvec::SmallVec;
 use weir::{Request, Session};
@@ -11,7 +10,7 @@ use weir_graph::{Edge, NodeId};
 use super::graph::TF_Graph;
 use super::operation::{TF_Operation, TF_Output};
 use super::session::{self, TF_Session};
-use crate::ffi::{Out, Shared, Text, array, barrier, c_string, fill};
+use crate::ffi::{Out, Shared, Text, array, barrier, c_string, cleared};
 use crate::tf_buffer::TF_Buffer;
 use crate::tf_status::TF_Status;
 use crate::tf_tensor::TF_Tensor;
@@ -20,9 +19,10 @@ use crate::tf_tensor::TF_Tensor;
 pub(super) type Few<T> = SmallVec<[T; 4]>;
 
 /// One of the host's arrays, with its length.
-pub(super) type Counted<T> = (*const T, c_int);
+type Counted<T> = (*const T, c_int);
 
 /// What a run feeds, fetches and targets.
+#[derive(Default)]
 pub(super) struct Wiring {
     pub feeds: Few<Edge>,
     pub fetches: Few<Edge>,
@@ -40,13 +40,25 @@ impl Wiring {
         targets: Counted<Option<&TF_Operation>>,
     ) -> Result<Self> {
         // SAFETY: The caller promises the elements.
-        unsafe {
-            Ok(Self {
-                feeds: graph.edges(inputs.0, inputs.1, "inputs")?,
-                fetches: graph.edges(outputs.0, outputs.1, "outputs")?,
-                targets: graph.nodes(targets.0, targets.1, "target_opers")?,
-            })
+        let (inputs, outputs, targets) = unsafe {
+            (
+                array(inputs.0, inputs.1, "inputs")?,
+                array(outputs.0, outputs.1, "outputs")?,
+                array(targets.0, targets.1, "target_opers")?,
+            )
+        };
+        // Plain loops: collecting into a `SmallVec` takes several times the instructions.
+        let mut wiring = Self::default();
+        for input in inputs {
+            wiring.feeds.push(graph.edge(input)?);
         }
+        for output in outputs {
+            wiring.fetches.push(graph.edge(output)?);
+        }
+        for &target in targets {
+            wiring.targets.push(graph.node(target)?);
+        }
+        Ok(wiring)
     }
 
     #[inline]
@@ -93,11 +105,13 @@ pub(super) unsafe fn exchange(
         given.iter().try_for_each(|value| value.required("a feed")?.value().map(|v| values.push(v)))
     });
     // SAFETY: The caller promises the room. The array may be the one just read.
-    unsafe { fill(outputs, noutputs, iter::repeat_with(|| None)) }?;
+    let slots = unsafe { cleared(outputs, noutputs) }?;
     read?;
-    let results = run(&values)?.into_iter().map(TF_Tensor::expose).collect::<Result<Few<_>>>()?;
-    // SAFETY: As above. The nulls that are overwritten own nothing.
-    unsafe { fill(outputs, noutputs, results.into_iter().map(Some)) }.map(drop)
+    for (index, result) in run(&values)?.into_iter().enumerate() {
+        let tensor = TF_Tensor::expose(result).inspect_err(|_| slots.fill_with(|| None))?;
+        slots[index] = Some(tensor);
+    }
+    Ok(())
 }
 
 /// Feeds `input_values` to `inputs`, runs `target_opers`, and writes the values of `outputs` to

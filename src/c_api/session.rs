@@ -138,7 +138,10 @@ pub extern "C" fn TF_DeleteSession(
     session: Option<Box<TF_Session>>,
     status: Option<&mut TF_Status>,
 ) {
-    barrier(status, (), move || Ok(session).map(drop));
+    barrier(status, (), move || {
+        drop(session);
+        Ok(())
+    });
 }
 
 /// Only checks its argument: a session always sees the whole of its graph.

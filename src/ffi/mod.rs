@@ -7,5 +7,5 @@ mod tensor;
 
 pub use barrier::{barrier, catch, outcome};
 pub use host_memory::HostMemory;
-pub use pointer::{Out, Required, Shared, Text, array, bytes, c_string, count, fill};
+pub use pointer::{Out, Required, Shared, Text, array, bytes, c_string, cleared, count, fill};
 pub use tensor::HostTensor;

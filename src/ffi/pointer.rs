@@ -5,7 +5,7 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::fmt::Display;
-use std::{ptr, slice};
+use std::{iter, ptr, slice};
 
 use weir_core::{Bytes, Result, ensure, error};
 
@@ -77,6 +77,8 @@ impl<T> Out<T> {
 pub struct Text(*const c_char);
 
 impl Text {
+    pub const NULL: Self = Self(ptr::null());
+
     pub fn get(&self) -> Option<&CStr> {
         // SAFETY: Any but the null default is the host's, who promises a terminated string.
         (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) })
@@ -155,4 +157,22 @@ pub unsafe fn fill<T>(
         written += 1;
     }
     Ok(written)
+}
+
+/// The host's array for new handles, with every element set to null.
+///
+/// # Safety
+/// `start` is null or has room for `room` elements, which nothing else uses for `'a`.
+#[inline]
+pub unsafe fn cleared<'a, T>(
+    start: *mut Option<Box<T>>,
+    room: c_int,
+) -> Result<&'a mut [Option<Box<T>>]> {
+    // SAFETY: The caller promises the room, and `fill` says how much of it is now initialized.
+    unsafe {
+        match fill(start, room, iter::repeat_with(|| None))? {
+            0 => Ok(&mut []),
+            len => Ok(slice::from_raw_parts_mut(start, len)),
+        }
+    }
 }

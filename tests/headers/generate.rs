@@ -17,10 +17,11 @@ const MODULES: [&str; 7] = [
 ];
 
 /// How the pointer types of `src/ffi` are spelled for cbindgen.
-const SPELLINGS: [(&str, &str); 4] = [
+const SPELLINGS: [(&str, &str); 5] = [
     ("Shared<", "NonNull<"),
     ("Out<", "NonNull<"),
     (": Text", ": *const c_char"),
+    ("*mut Text", "*mut *const c_char"),
     ("*const Text", "*const *const c_char"),
 ];
 

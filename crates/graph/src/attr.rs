@@ -179,6 +179,10 @@ impl Attr {
 pub struct Attrs(Vec<(String, Attr)>);
 
 impl Attrs {
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self(Vec::with_capacity(capacity))
+    }
+
     pub fn find(&self, name: &str) -> Option<&Attr> {
         self.position(name).ok().map(|index| &self.0[index].1)
     }

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use weir_core::{Result, bail, ensure, error};
-use weir_proto::NodeDef;
 
 use crate::signature::catalog;
 use crate::{Function, Signature};
@@ -88,10 +87,10 @@ impl Library {
         }
     }
 
-    /// Checks that every one of `nodes` has a signature, and lists all that do not.
-    pub(crate) fn check_ops<'a>(&self, nodes: impl Iterator<Item = &'a NodeDef>) -> Result<()> {
+    /// Checks that every one of `ops` has a signature, and lists all that do not.
+    pub(crate) fn check_ops<'a>(&self, ops: impl Iterator<Item = &'a str>) -> Result<()> {
         let is_unknown = |op: &&str| catalog::find(op).is_none() && self.find(op).is_none();
-        let unknown: BTreeSet<_> = nodes.map(|node| node.op.as_str()).filter(is_unknown).collect();
+        let unknown: BTreeSet<_> = ops.filter(is_unknown).collect();
         if unknown.is_empty() {
             return Ok(());
         }

@@ -7,9 +7,8 @@ mod parse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use weir_core::{Bytes, PartialShape, Result, ResultExt, bail, ensure, error};
-use weir_proto::NodeDef;
+use rustc_hash::FxHashMap;
+use weir_core::{Bytes, Code, Error, PartialShape, Result, ResultExt, bail, ensure, error};
 
 use self::names::Names;
 use self::order::{Link, Plan};
@@ -17,7 +16,7 @@ use self::parse::Parsed;
 use crate::builder::COLOCATION;
 use crate::graph::TypesOnly;
 use crate::verbatim::Verbatim;
-use crate::{Attr, Attrs, Edge, Graph, Infer, Input, Node, NodeId, Vertex};
+use crate::{Attr, Edge, Graph, Infer, Input, Node, NodeId, Vertex};
 
 /// Up to this GraphDef version, a placeholder's scalar shape meant an unknown one.
 const LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS: i32 = 21;
@@ -126,6 +125,8 @@ struct Importer<'a> {
 impl Importer<'_> {
     fn run(mut self, shapes: &dyn Infer) -> Result<Imported> {
         let mut back_edges = Vec::new();
+        self.graph.vertices.reserve(self.ids.len());
+        self.graph.records.reserve(self.ids.len());
         for &position in &self.plan.order {
             let def = &self.parsed.nodes[position];
             if self.options.skips_replaced_nodes
@@ -160,7 +161,7 @@ impl Importer<'_> {
     fn node(&self, position: usize, verbatim: &mut Verbatim) -> Result<Node> {
         let def = &self.parsed.nodes[position];
         let place = || format!("node '{}'", def.name);
-        let mut attrs = Attrs::from_proto(&def.attr).within(place)?;
+        let mut attrs = def.attrs().within(place)?;
         if def.op == "Placeholder"
             && self.parsed.versions.producer <= LAST_VERSION_WITHOUT_SCALAR_PLACEHOLDERS
             && attrs.find("shape") == Some(&Attr::Shape(PartialShape::scalar()))
@@ -223,7 +224,7 @@ impl Importer<'_> {
     }
 
     fn id(&self, position: usize) -> Result<NodeId> {
-        let NodeDef { name, .. } = &self.parsed.nodes[position];
+        let name = &self.parsed.nodes[position].name;
         self.ids[position].ok_or_else(|| error!(InvalidArgument, "node '{name}' was left out"))
     }
 
@@ -232,11 +233,9 @@ impl Importer<'_> {
             bail!(InvalidArgument, "the GraphDef has no node '{name}' to return");
         };
         let source = Source::new(self.id(position)?, index);
-        source
-            .edge()
-            .map(|edge| self.graph.port(edge))
-            .transpose()
-            .map_err(invalid_if_out_of_range)?;
+        if let Source::Output(edge) = source {
+            self.graph.port(edge).map_err(invalid_if_out_of_range)?;
+        }
         Ok(source)
     }
 
@@ -244,18 +243,17 @@ impl Importer<'_> {
         let mut imported = Imported::default();
         for (name, index) in &self.options.wanted_outputs {
             let replaced = self.replacements.get(&(name.as_str(), *index));
-            imported
-                .outputs
-                .push(replaced.map_or_else(|| self.find(name, *index), |&source| Ok(source))?);
+            let source = replaced.map_or_else(|| self.find(name, *index), |&source| Ok(source));
+            imported.outputs.push(source?);
         }
         for name in &self.options.wanted_nodes {
             if let Source::Control(id) = self.find(name, None)? {
                 imported.nodes.push(id);
             }
         }
-        let used: &FxHashSet<_> = &self.plan.replaced;
         let is_missing = |(name, index): &&Named| {
-            !used.contains(&(name.as_str(), *index)) && self.find(name, *index).is_err()
+            !self.plan.replaced.contains(&(name.as_str(), *index))
+                && self.find(name, *index).is_err()
         };
         imported.missing = self.options.replacements.keys().filter(is_missing).cloned().collect();
         Ok(imported)
@@ -263,10 +261,6 @@ impl Importer<'_> {
 }
 
 /// An output that does not exist makes the GraphDef invalid: the caller passed no index.
-fn invalid_if_out_of_range(cause: weir_core::Error) -> weir_core::Error {
-    if cause.code() == weir_core::Code::OutOfRange {
-        error!(InvalidArgument, "{cause}")
-    } else {
-        cause
-    }
+fn invalid_if_out_of_range(cause: Error) -> Error {
+    if cause.code() == Code::OutOfRange { error!(InvalidArgument, "{cause}") } else { cause }
 }

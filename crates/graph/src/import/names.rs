@@ -2,14 +2,14 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use weir_core::{Result, ensure};
-use weir_proto::NodeDef;
 
 use super::ImportOptions;
+use super::parse::Outline;
 use crate::builder::{COLOCATION, COLOCATION_PREFIX};
 use crate::{Attr, Attrs, Graph};
 
 pub struct Names<'a> {
-    nodes: &'a [NodeDef],
+    nodes: &'a [Outline],
     by_name: &'a FxHashMap<&'a str, usize>,
     /// Empty, or with its slash.
     prefix: String,
@@ -21,11 +21,11 @@ pub struct Names<'a> {
 impl<'a> Names<'a> {
     pub fn new(
         graph: &Graph,
-        nodes: &'a [NodeDef],
+        nodes: &'a [Outline],
         by_name: &'a FxHashMap<&'a str, usize>,
         options: &ImportOptions,
     ) -> Result<Self> {
-        for NodeDef { name, .. } in nodes {
+        for Outline { name, .. } in nodes {
             ensure!(is_valid(name), "'{name}' is not a valid name for a node");
         }
         let mut prefix = options.prefix.strip_suffix('/').unwrap_or(&options.prefix).to_owned();
@@ -73,7 +73,7 @@ impl<'a> Names<'a> {
     }
 
     /// The name of the frame that the node enters, if it must change.
-    pub fn frame(&self, def: &NodeDef, attrs: &Attrs) -> Option<Attr> {
+    pub fn frame(&self, def: &Outline, attrs: &Attrs) -> Option<Attr> {
         if self.prefix.is_empty() || !matches!(&*def.op, "Enter" | "RefEnter") {
             return None;
         }

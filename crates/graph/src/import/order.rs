@@ -6,8 +6,8 @@ use std::collections::BinaryHeap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use weir_core::{Result, bail, ensure};
-use weir_proto::NodeDef;
 
+use super::parse::Outline;
 use super::{Replacements, Source};
 use crate::TensorName;
 
@@ -35,7 +35,7 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(nodes: &'a [NodeDef], replacements: &Replacements<'_>) -> Result<Self> {
+    pub fn new(nodes: &'a [Outline], replacements: &Replacements<'_>) -> Result<Self> {
         let mut plan = Self { starts: vec![0], ..Self::default() };
         plan.by_name.reserve(nodes.len());
         for (position, node) in nodes.iter().enumerate() {
@@ -53,11 +53,11 @@ impl<'a> Plan<'a> {
 
     fn resolve(
         &mut self,
-        node: &'a NodeDef,
-        nodes: &[NodeDef],
+        node: &'a Outline,
+        nodes: &[Outline],
         replacements: &Replacements<'_>,
     ) -> Result<()> {
-        let is = |node: &NodeDef, op| node.op.strip_prefix("Ref").unwrap_or(&node.op) == op;
+        let is = |node: &Outline, op| node.op.strip_prefix("Ref").unwrap_or(&node.op) == op;
         let mut has_controls = false;
         for input in &node.input {
             let key @ (name, index) = match TensorName::parse(input) {
@@ -86,7 +86,7 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    fn sort(&mut self, nodes: &[NodeDef]) -> Result<()> {
+    fn sort(&mut self, nodes: &[Outline]) -> Result<()> {
         let mut consumers = vec![SmallVec::<[usize; 2]>::new(); nodes.len()];
         let mut waiting = vec![0usize; nodes.len()];
         for (position, count) in waiting.iter_mut().enumerate() {

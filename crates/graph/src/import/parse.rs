@@ -2,14 +2,48 @@
 
 use std::sync::Arc;
 
-use weir_core::{Bytes, Result, bail, ensure, error};
-use weir_proto::{GradientDef, Message, NodeDef, VersionDef, wire};
+use weir_core::{Bytes, Result, ResultExt, bail, ensure, error};
+use weir_proto::{AttrValue, GradientDef, Message, VersionDef, wire};
 
-use crate::{Function, GRAPH_VERSION, Graph, decode};
+use crate::{Attr, Attrs, Function, GRAPH_VERSION, Graph, decode};
+
+/// A NodeDef whose attributes are still encoded. Parsed, they would take kilobytes for each node.
+#[derive(Message)]
+pub struct Outline {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(string, tag = "2")]
+    pub op: String,
+    #[prost(string, repeated, tag = "3")]
+    pub input: Vec<String>,
+    #[prost(string, tag = "4")]
+    pub device: String,
+    #[prost(bytes = "bytes", repeated, tag = "5")]
+    attr: Vec<Bytes>,
+}
+
+#[derive(Message)]
+struct AttrEntry {
+    #[prost(string, tag = "1")]
+    name: String,
+    #[prost(message, required, tag = "2")]
+    value: AttrValue,
+}
+
+impl Outline {
+    pub fn attrs(&self) -> Result<Attrs> {
+        let mut attrs = Attrs::with_capacity(self.attr.len());
+        for entry in &self.attr {
+            let AttrEntry { name, value } = decode(entry.clone())?;
+            attrs.set(&name, Attr::from_proto(&value).within(|| format!("attribute '{name}'"))?);
+        }
+        Ok(attrs)
+    }
+}
 
 #[derive(Default)]
 pub struct Parsed {
-    pub nodes: Vec<NodeDef>,
+    pub nodes: Vec<Outline>,
     pub encoded_nodes: Vec<Bytes>,
     pub versions: VersionDef,
     functions: Vec<Arc<Function>>,
@@ -40,7 +74,8 @@ impl Parsed {
             graph.library.set_gradient(function_name, gradient_func)?;
         }
         let in_functions = self.functions.iter().flat_map(|function| &function.def().node_def);
-        graph.library.check_ops(self.nodes.iter().chain(in_functions))?;
+        let ops = self.nodes.iter().map(|node| &*node.op).chain(in_functions.map(|node| &*node.op));
+        graph.library.check_ops(ops)?;
 
         let versions = &mut graph.versions;
         versions.producer = versions.producer.min(self.versions.producer);
@@ -58,7 +93,7 @@ impl Parsed {
         for field in wire::fields(encoded).map_err(corrupt)? {
             match (field.number, field.payload) {
                 (1, Some(node)) => {
-                    parsed.nodes.push(NodeDef::decode(node.clone()).map_err(corrupt)?);
+                    parsed.nodes.push(Outline::decode(node.clone()).map_err(corrupt)?);
                     parsed.encoded_nodes.push(node);
                 }
                 (2, Some(library)) => {
