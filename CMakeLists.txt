@@ -36,7 +36,3 @@ endforeach()
 add_executable(train examples/train/train.c)
 target_link_libraries(train support)
 add_test(NAME train COMMAND train "${PROJECT_SOURCE_DIR}/examples/digits/held_out.txt" digits.ckpt)
-
-# A benchmark, to run by hand.
-add_executable(overheads ctests/benchmarks/overheads.c)
-target_link_libraries(overheads support)
