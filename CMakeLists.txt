@@ -21,8 +21,16 @@ target_link_directories(support PUBLIC "${TENSORFLOW_PREFIX}/lib")
 target_link_options(support PUBLIC "LINKER:-rpath-link,${TENSORFLOW_PREFIX}/lib")
 target_link_libraries(support PUBLIC tensorflow tensorflow_framework Threads::Threads m)
 
+# TensorFlow's wheel exports half a million symbols, which takes the default linker a minute a test.
+include(CheckLinkerFlag)
+check_linker_flag(C -fuse-ld=gold has_gold)
+if(has_gold)
+  target_link_options(support PUBLIC -fuse-ld=gold)
+endif()
+
 # Each file is one program. Those in ctests/weir_only expect what TensorFlow's library does not do.
-file(GLOB sources CONFIGURE_DEPENDS ctests/api/*.c ctests/api/*.cc ctests/graph/*.c ctests/weir_only/*.c)
+file(GLOB sources CONFIGURE_DEPENDS
+     ctests/api/*.c ctests/api/*.cc ctests/graph/*.c ctests/weir_only/*.c)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   cmake_path(GET source PARENT_PATH folder)
