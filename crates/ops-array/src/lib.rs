@@ -13,6 +13,7 @@ mod identity;
 mod ints;
 mod mask;
 mod measure;
+mod overwrite;
 mod pad;
 mod partition;
 mod patches;
@@ -35,6 +36,7 @@ pub const OPS: &[&[Op]] = &[
     identity::OPS,
     mask::OPS,
     measure::OPS,
+    overwrite::OPS,
     pad::OPS,
     partition::OPS,
     patches::OPS,

@@ -54,7 +54,7 @@ fn slice(_: &Node) -> Result<Kernel> {
 
 /// How to read a strided slice's entries. Bit `i` of a mask is about entry `i`.
 #[derive(Clone, Copy)]
-struct Masks {
+pub struct Masks {
     begin: u32,
     end: u32,
     ellipsis: u32,
@@ -70,7 +70,7 @@ struct Entry {
 }
 
 impl Masks {
-    fn new(node: &Node) -> Result<Self> {
+    pub fn new(node: &Node) -> Result<Self> {
         let mask = |name| node.attr::<i64>(name).map(|mask| mask as u32);
         Ok(Self {
             begin: mask("begin_mask")?,
@@ -142,7 +142,7 @@ impl Masks {
 
     /// The elements of a tensor of shape `whole` that inputs 1 to 3 select, and their shape.
     #[inline]
-    fn layout(self, whole: &[usize], inputs: &Inputs) -> Result<(Layout, Dims)> {
+    pub fn layout(self, whole: &[usize], inputs: &Inputs) -> Result<(Layout, Dims)> {
         let (begin, end) = (ints::vector(&inputs[1], "begin")?, ints::vector(&inputs[2], "end")?);
         let steps = ints::vector(&inputs[3], "strides")?;
         let fits = begin.len() == steps.len() && end.len() == steps.len();

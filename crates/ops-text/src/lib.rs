@@ -7,10 +7,12 @@ mod edit;
 mod format;
 mod hash;
 mod join;
+mod ngrams;
 mod parse;
 mod pattern;
 mod print;
 mod split;
+mod unicode;
 
 pub use print::add_print_listener;
 use weir_op::Op;
@@ -21,8 +23,10 @@ pub const OPS: &[&[Op]] = &[
     format::OPS,
     hash::OPS,
     join::OPS,
+    ngrams::OPS,
     parse::OPS,
     pattern::OPS,
     print::OPS,
     split::OPS,
+    unicode::OPS,
 ];

@@ -20,8 +20,10 @@ pub use weir_saved_model::Loaded;
 pub fn ops() -> impl Iterator<Item = Op> {
     let families = [
         weir_ops_array::OPS,
+        weir_ops_image::OPS,
         weir_ops_math::OPS,
         weir_ops_nn::OPS,
+        weir_ops_sparse::OPS,
         weir_ops_state::OPS,
         weir_ops_text::OPS,
     ];

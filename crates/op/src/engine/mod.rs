@@ -7,6 +7,7 @@ pub mod gather;
 pub mod number;
 pub mod product;
 pub mod reduce;
+pub mod splits;
 pub mod strided;
 pub mod window;
 

@@ -1,6 +1,7 @@
 //! Random tensors. With a seed, the bits are drawn and used in the order that TensorFlow's are.
 
 mod philox;
+pub mod stateless;
 
 use std::f64::consts::TAU;
 use std::hash::{BuildHasher, RandomState};
@@ -38,20 +39,28 @@ struct Spent(AtomicU64);
 
 impl Opaque for Spent {}
 
-struct Stream {
-    start: Philox,
-    /// The name of a seeded node. All the plans of a session continue its one sequence.
-    name: Option<String>,
-    spent: Spent,
+enum Stream {
+    /// Each run continues where the last one ended.
+    Running {
+        start: Philox,
+        /// The name of a seeded node. All the plans of a session continue its one sequence.
+        name: Option<String>,
+        spent: Spent,
+    },
+    FromSeed,
+    FromKey,
 }
 
 impl Stream {
     fn new(node: &Node) -> Result<Self> {
+        if !node.signature().is_stateful {
+            return Ok(if stateless::takes_key(node) { Self::FromKey } else { Self::FromSeed });
+        }
         let seeds = [node.attr::<i64>("seed")? as u64, node.attr::<i64>("seed2")? as u64];
         let name = (seeds != [0; 2]).then(|| node.name.clone());
         let fresh = || [0, 1].map(|index| RandomState::new().hash_one(index));
         let start = Philox::new(if name.is_some() { seeds } else { fresh() });
-        Ok(Self { start, name, spent: Spent::default() })
+        Ok(Self::Running { start, name, spent: Spent::default() })
     }
 
     /// A tensor of the shape in the first input. `draw` makes each group of `N` elements, from a
@@ -66,7 +75,7 @@ impl Stream {
         inputs[0].with_rank::<1>()?;
         let dims = inputs[0].to_dims()?;
         let mut output = context.allocate(T::DTYPE, &dims)?;
-        let start = self.reserve(context, element_count(&dims)?)?;
+        let start = self.reserve(context, inputs, element_count(&dims)?)?;
         context.pool.for_rows(output.elements_mut::<T>()?, N, BLOCK_CYCLES, |first, out| {
             for (group, out) in (first as u64..).zip(out.chunks_mut(N)) {
                 out.copy_from_slice(&draw(start.skip(group * blocks))[..out.len()]);
@@ -75,11 +84,16 @@ impl Stream {
         Ok(output)
     }
 
-    fn reserve(&self, context: &Context, elements: usize) -> Result<Philox> {
+    fn reserve(&self, context: &Context, inputs: &Inputs, elements: usize) -> Result<Philox> {
+        let (start, name, spent) = match self {
+            Self::Running { start, name, spent } => (start, name, spent),
+            Self::FromSeed => return stateless::scrambled(context, &inputs[1]).map(Philox::new),
+            Self::FromKey => return stateless::keyed(inputs),
+        };
         let shared = |name: &String| context.resources.handle("", name, || Ok(Spent::default()));
-        let shared = self.name.as_ref().map(shared).transpose()?;
-        let spent = shared.as_ref().map_or(Ok(&self.spent), Tensor::object)?;
-        Ok(self.start.skip(spent.0.fetch_add(elements as u64 * BLOCKS_PER_ELEMENT, Relaxed)))
+        let shared = name.as_ref().map(shared).transpose()?;
+        let spent = shared.as_ref().map_or(Ok(spent), Tensor::object)?;
+        Ok(start.skip(spent.0.fetch_add(elements as u64 * BLOCKS_PER_ELEMENT, Relaxed)))
     }
 }
 
@@ -117,7 +131,7 @@ fn uniform_int(node: &Node) -> Result<Kernel> {
     let (stream, dtype) = (Stream::new(node)?, node.outputs()[0].dtype);
     Ok(Kernel::new(move |context, inputs| {
         let limit = |index: usize| inputs[index].with_rank::<0>().and(inputs[index].to_int());
-        let (low, high) = (limit(1)?, limit(2)?);
+        let (low, high) = (limit(inputs.len() - 2)?, limit(inputs.len() - 1)?);
         let is_empty = inputs[0].to_dims()?.contains(&0);
         ensure!(low < high || is_empty, "Need minval < maxval, got {low} >= {high}");
         let pick = |bits: u64| low.wrapping_add_unsigned(bits % high.abs_diff(low));
@@ -125,10 +139,7 @@ fn uniform_int(node: &Node) -> Result<Kernel> {
             return stream
                 .fill(context, inputs, 1, |at| at.block().map(|word| pick(word.into()) as i32));
         }
-        stream.fill(context, inputs, 1, |at| {
-            let [a, b, c, d] = at.block().map(u64::from);
-            [pick(a | b << 32), pick(c | d << 32)]
-        })
+        stream.fill(context, inputs, 1, |at| stateless::wide_words(at).map(pick))
     }))
 }
 
