@@ -18,8 +18,9 @@ A family is a file tools/cases/FAMILY.py with a generator named `cases`:
         added = total.assign_add(x)
         return [Run(targets=total.initializer), Run(added), Run(added, {x: floats(3)})]
 
-cases/harness/case.py describes cases, and values.py their inputs. Each family becomes one file in
-crates/weir/tests/recorded/fixtures, which `cargo test -p weir --test recorded` replays.
+cases/harness/case.py describes cases, gradient.py those that are differentiated, and values.py
+their inputs. Each family becomes one file in crates/weir/tests/recorded/fixtures, which
+`cargo test -p weir --test recorded` replays.
 WEIR_CASES=FAMILY or WEIR_CASES=FAMILY/CASE selects by prefix, with commas between several.
 """
 

@@ -32,6 +32,7 @@ mod device;
 mod edit;
 mod export;
 pub mod function;
+mod gradients;
 pub mod graph;
 pub mod import;
 mod operation;

@@ -8,7 +8,6 @@ use weir_graph::{Fact, Node};
 use weir_op::engine::broadcast::binary::{by_reference, plain, tuned};
 use weir_op::engine::broadcast::{self, same_shapes, unary};
 use weir_op::engine::number::{Complex, Number, Real};
-use weir_op::gradient::apply;
 use weir_op::gradient::stepwise;
 use weir_op::shape::like_first_input;
 use weir_op::{Kernel, Op, typed};
@@ -78,14 +77,14 @@ pub const OPS: &[Op] = &[
     binary!("MulNoNan", [f32, f64, Complex] => tuned(|x: T, y| unless_zero(y, x * y)))
         .with_gradient(gradient::mul_no_nan),
     binary!("Xdivy", [f32, f64, Complex] => plain(|x: T, y| unless_zero(x, x.over(y))))
-        .with_gradient(|op| gradient::zero_guarded(op, |a, b| apply("Xdivy", [-a, b.square()]))),
+        .with_gradient(gradient::x_div_y),
     binary!("Xlogy", [f32, f64, Complex] => plain(|x: T, y: T| unless_zero(x, x * y.ln())))
-        .with_gradient(|op| gradient::zero_guarded(op, |a, b| apply("Xdivy", [a, b]))),
+        .with_gradient(gradient::x_log_y),
     binary!("Xlog1py",
         [f32, f64] => plain(|x: T, y: T| unless_zero(x, x * y.ln_1p())),
         [Complex] => plain(|x: T, y| unless_zero(x, x * complex_ln_1p(y))),
     )
-    .with_gradient(|op| gradient::zero_guarded(op, |a, b| apply("Xdivy", [a, b + 1.0]))),
+    .with_gradient(gradient::x_log_1p_y),
     binary!("Atan2", [f32, f64] => plain(T::atan2)).with_gradient(gradient::atan2),
     binary!("NextAfter", [f32] => plain(libm::nextafterf), [f64] => plain(libm::nextafter))
         .with_gradient(gradient::next_after),

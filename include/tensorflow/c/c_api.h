@@ -314,7 +314,7 @@ void TF_DeleteDeprecatedSession(struct TF_DeprecatedSession *session,
 // out of reach, whichever `containers` names.
 TF_CAPI_EXPORT
 void TF_Reset(const struct TF_SessionOptions *opts,
-              const char *const *containers,
+              const char **containers,
               int ncontainers,
               TF_Status *status);
 
@@ -329,13 +329,13 @@ void TF_ExtendGraph(struct TF_DeprecatedSession *session,
 TF_CAPI_EXPORT
 void TF_Run(struct TF_DeprecatedSession *session,
             const TF_Buffer *run_options,
-            const char *const *input_names,
-            TF_Tensor *const *inputs,
+            const char **input_names,
+            TF_Tensor **inputs,
             int ninputs,
-            const char *const *output_names,
+            const char **output_names,
             TF_Tensor **outputs,
             int noutputs,
-            const char *const *target_oper_names,
+            const char **target_oper_names,
             int ntargets,
             TF_Buffer *run_metadata,
             TF_Status *status);
@@ -343,11 +343,11 @@ void TF_Run(struct TF_DeprecatedSession *session,
 // Like TF_SessionPRunSetup, with names.
 TF_CAPI_EXPORT
 void TF_PRunSetup(struct TF_DeprecatedSession *session,
-                  const char *const *input_names,
+                  const char **input_names,
                   int ninputs,
-                  const char *const *output_names,
+                  const char **output_names,
                   int noutputs,
-                  const char *const *target_oper_names,
+                  const char **target_oper_names,
                   int ntargets,
                   const char **handle,
                   TF_Status *status);
@@ -356,13 +356,13 @@ void TF_PRunSetup(struct TF_DeprecatedSession *session,
 TF_CAPI_EXPORT
 void TF_PRun(struct TF_DeprecatedSession *session,
              const char *handle,
-             const char *const *input_names,
-             TF_Tensor *const *inputs,
+             const char **input_names,
+             TF_Tensor **inputs,
              int ninputs,
-             const char *const *output_names,
+             const char **output_names,
              TF_Tensor **outputs,
              int noutputs,
-             const char *const *target_oper_names,
+             const char **target_oper_names,
              int ntargets,
              TF_Status *status);
 
@@ -597,6 +597,45 @@ int TF_GraphGetFunctions(struct TF_Graph *g,
                          struct TF_Function **funcs,
                          int max_func,
                          TF_Status *status);
+
+// Adds operations that compute the gradient of the sum of all `y` with respect to each `x`, and
+// stores their outputs in `dy`. Their names begin with "gradients/", or with "gradients_1/" and so
+// on if that is taken. A refused call changes nothing.
+//
+// `dx` has the gradient of each `y`, or is null for ones. The gradient of a variable's handle is
+// that of its value. An `x` whose every path stops gradients, as StopGradient does, gets a null
+// operation. An `x` that no `y` depends on is an error, and so is an op with no gradient on the way.
+//
+// A call, If, Case or While on the way may be given more outputs, and copies of its functions that
+// return them: they carry the values that its gradient reads.
+//
+// # Safety
+// `y` has `ny` elements, as has `dx` unless it is null. `x` and `dy` have `nx`.
+TF_CAPI_EXPORT
+void TF_AddGradients(struct TF_Graph *g,
+                     struct TF_Output *y,
+                     int ny,
+                     struct TF_Output *x,
+                     int nx,
+                     struct TF_Output *dx,
+                     TF_Status *status,
+                     struct TF_Output *dy);
+
+// Like TF_AddGradients, with names that begin with `prefix` and a slash unless it is null. No
+// operation may have that prefix already.
+//
+// # Safety
+// As for TF_AddGradients.
+TF_CAPI_EXPORT
+void TF_AddGradientsWithPrefix(struct TF_Graph *g,
+                               const char *prefix,
+                               struct TF_Output *y,
+                               int ny,
+                               struct TF_Output *x,
+                               int nx,
+                               struct TF_Output *dx,
+                               TF_Status *status,
+                               struct TF_Output *dy);
 
 // Returns an empty graph. Free it with TF_DeleteGraph.
 TF_CAPI_EXPORT struct TF_Graph *TF_NewGraph(void);

@@ -1,6 +1,7 @@
 """What a family of cases is written with."""
 
 from .case import Case, Cases, Run, fed, graph, op
+from .gradient import Slopes, gradient, op_gradient
 from .values import (
     ALL,
     CELLS,
@@ -35,12 +36,15 @@ __all__ = [
     "Case",
     "Cases",
     "Run",
+    "Slopes",
     "array",
     "fed",
     "floats",
+    "gradient",
     "graph",
     "ints",
     "op",
+    "op_gradient",
     "specials",
     "values",
 ]

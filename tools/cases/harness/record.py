@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from .case import Case, Input, Run, Shape, input_name
+from .gradient import Forward, GradientCase
 from .values import array
 from .wire import message, tensor_proto
 
@@ -32,18 +33,24 @@ def record(name: str, case: Case, verbose: bool) -> bytes:
     if errors and verbose:
         print(f"    {errors[0]}")
 
+    # The replay adds gradients itself, so their nodes are not stored and their shapes not compared.
+    stored = case.forward() if isinstance(case, GradientCase) else Forward(graph_def, [], [])
+    shaped = [] if stored.differentiations else runs
+    forms = _forms(case.inputs, runs).items()
     return message(
         name,
-        graph_def,
+        stored.graph_def,
         [
             _named(input_name(index), tensor_proto(item.value, tf.as_dtype(item.value.dtype)))
             for index, item in enumerate(case.inputs)
         ],
-        [_infer(graph_def, case, runs, *form) for form in _forms(case.inputs, runs).items()],
+        [_infer(stored.graph_def, case, shaped, *form) for form in forms],
         encoded_runs,
         message(
             float(case.of_largest), float(case.relative), float(case.absolute), case.ignores_values
         ),
+        [message(step.ys, step.xs, step.dys, step.results) for step in stored.differentiations],
+        stored.differentiated_ops,
     )
 
 

@@ -73,14 +73,23 @@ pub fn pow(op: &Backward<'_>) {
     });
 }
 
-/// For `a * f(b)` that is 0 where `a` is. `slope` gives `a * f'(b)`.
-pub fn zero_guarded(op: &Backward<'_>, slope: for<'a> fn(Term<'a>, Term<'a>) -> Term<'a>) {
+/// As in TensorFlow, a numerator that is zero gets zero.
+pub fn x_div_y(op: &Backward<'_>) {
     let ([a, b], dy) = (op.xs(), op.dy());
-    op.give_broadcast(0, || {
-        let unit = a.scalar(0.0).only_if(a.equals(0.0), 1.0);
-        dy * apply(op.node().op(), [unit, b]).conj()
-    });
-    op.give_broadcast(1, || dy * slope(a, b).conj());
+    op.give_broadcast(0, || (dy / b.conj()).unless(a.equals(0.0), 0.0));
+    op.give_broadcast(1, || dy * apply("Xdivy", [-a, b.square()]).conj());
+}
+
+pub fn x_log_y(op: &Backward<'_>) {
+    let ([a, b], dy) = (op.xs(), op.dy());
+    op.give_broadcast(0, || dy * b.log().conj());
+    op.give_broadcast(1, || dy * apply("Xdivy", [a, b]).conj());
+}
+
+pub fn x_log_1p_y(op: &Backward<'_>) {
+    let ([a, b], dy) = (op.xs(), op.dy());
+    op.give_broadcast(0, || dy * apply("Log1p", [b]).conj());
+    op.give_broadcast(1, || dy * apply("Xdivy", [a, b + 1.0]).conj());
 }
 
 pub fn atan2(op: &Backward<'_>) {

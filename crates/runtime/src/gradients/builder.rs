@@ -1,8 +1,8 @@
 //! The emitter that adds nodes, to the graph being differentiated or to a function of their own.
 
 use rustc_hash::FxHashMap;
-use weir_core::{DType, PartialShape, Result, Tensor};
-use weir_graph::{Attr, Attrs, Edge, Fact, Graph, Opened, Vertex};
+use weir_core::{DType, PartialShape, Result, Tensor, bail};
+use weir_graph::{Attr, Attrs, Edge, Fact, Graph, Input, Opened, Vertex};
 use weir_op::gradient::{self, Emitter, TensorId};
 
 use super::pass::Pass;
@@ -92,6 +92,12 @@ impl GradientFunction {
         }
         let node = forward.vertex(edge.node)?.node.clone();
         let captured = match self.outer.get(&edge) {
+            Some(_) if may_be_assigned(forward, edge)? => {
+                bail!(
+                    Unimplemented,
+                    "the loop changes the reference variable of {node}, which its gradient reads"
+                )
+            }
             Some(&outer) => self.parameter(Source::Outer(outer), forward.fact(edge)?)?,
             None if node.op() == "Const" => {
                 let attrs = node.attrs().iter().filter(|(name, _)| !name.starts_with('_'));
@@ -263,6 +269,12 @@ pub fn origin(vertices: &[Vertex], edge: Edge) -> Edge {
     };
     // The bound is for a cycle of copies.
     std::iter::successors(Some(edge), copied).take(vertices.len()).last().unwrap_or(edge)
+}
+
+fn may_be_assigned(graph: &Graph, edge: Edge) -> Result<bool> {
+    let takes_reference =
+        |input: &Input| graph.vertices()[input.node].node.inputs()[input.index].is_ref;
+    Ok(graph.consumers(edge)?.iter().any(takes_reference))
 }
 
 pub fn list_of(item: &Fact) -> Fact {

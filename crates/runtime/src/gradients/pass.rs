@@ -3,7 +3,6 @@
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use weir_core::{DType, Result, ResultExt, Tensor, bail};
 use weir_graph::signature::{Arg, ArgType};
 use weir_graph::{
@@ -22,8 +21,6 @@ const MAX_WORK: usize = 1 << 20;
 pub struct Pass {
     pub registry: &'static Registry,
     pub scope: String,
-    /// By op, how many nodes have been named after it.
-    counts: RefCell<FxHashMap<String, usize>>,
     /// The functions being differentiated, outermost first.
     calling: RefCell<Vec<String>>,
     work: Cell<usize>,
@@ -33,8 +30,8 @@ pub struct Pass {
 
 impl Pass {
     pub fn new(registry: &'static Registry, scope: String) -> Self {
-        let (counts, calling, work, widened) = Default::default();
-        Self { registry, scope, counts, calling, work, widened }
+        let (calling, work, widened) = Default::default();
+        Self { registry, scope, calling, work, widened }
     }
 
     /// Adds a node and gives its outputs. List arguments share the inputs that the others leave.
@@ -162,17 +159,15 @@ impl Pass {
         self.widened.take().into_iter().rev().for_each(|narrower| graph.narrow(narrower));
     }
 
+    /// It depends only on `graph`, so that equal gradients become one function.
     fn name(&self, graph: &Graph, op: &str) -> String {
-        let mut counts = self.counts.borrow_mut();
-        let count = counts.entry(op.into()).or_default();
-        loop {
-            let suffix = if *count == 0 { String::new() } else { format!("_{count}") };
-            let name = format!("{}/{op}{suffix}", self.scope);
-            *count += 1;
-            if graph.find(&name).is_none() {
-                return name;
-            }
-        }
+        let plain = format!("{}/{op}", self.scope);
+        let numbered = [1]
+            .into_iter()
+            .chain(graph.vertices().len()..)
+            .map(|number| format!("{plain}_{number}"));
+        let mut names = [plain.clone()].into_iter().chain(numbered);
+        names.find(|name| graph.find(name).is_none()).unwrap_or_default()
     }
 }
 

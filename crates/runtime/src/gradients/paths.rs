@@ -37,7 +37,8 @@ impl Paths {
             }
             pending.extend(results.get(&edge));
             let gradient = registry.find(vertex.node.op()).map(|op| op.gradient);
-            let takes_integers = dtype.is_integer();
+            let held = graph.fact(edge)?.handle.as_ref();
+            let takes_integers = held.map_or(dtype, |held| held.dtype).is_integer();
             if !matches!(gradient, Some(Gradient::Stops))
                 && passed.insert((edge.node, takes_integers))
             {

@@ -26,6 +26,7 @@ impl Lowering<'_> {
     /// What a call's results are known to be, by following its inputs through the function.
     pub fn call_facts(mut self, node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
         self.budget = self.budget.min(MAX_WORK_FOR_FACTS);
+        self.is_for_facts = true;
         let args = inputs.iter().map(|&fact| self.declare(fact.clone(), false)).collect();
         let results = self.live_call(&Arc::new(node.clone()), Role::of(node), args)?;
         Ok(results.into_iter().map(|result| self.program[result].fact.without_value()).collect())
@@ -76,6 +77,11 @@ impl Lowering<'_> {
     }
 
     fn symbolic_gradient(&mut self, node: &Node, inputs: &[ValueId]) -> Result<Vec<ValueId>> {
+        // Expanding it infers facts in turn, which would never end for a function's own gradient.
+        if self.is_for_facts {
+            let facts = node.outputs().iter().map(|port| unknown(port.dtype));
+            return Ok(facts.map(|fact| self.declare(fact, false)).collect());
+        }
         ensure!(self.depth < MAX_NESTING, "gradients nest more than {MAX_NESTING} deep");
         let facts: Vec<_> = inputs.iter().map(|&input| self.program[input].fact.clone()).collect();
         let (body, library) =

@@ -45,6 +45,8 @@ pub struct Lowering<'a> {
     depth: usize,
     /// How many more nodes may be lowered before inlining stops.
     budget: usize,
+    /// Whether the program is only asked for its facts, and will not run.
+    is_for_facts: bool,
 }
 
 /// One graph or function body on its way into the program.
@@ -73,6 +75,7 @@ impl<'a> Lowering<'a> {
             inlining: Vec::new(),
             depth: 0,
             budget,
+            is_for_facts: false,
         }
     }
 

@@ -31,6 +31,25 @@ pub struct Case {
     pub runs: Vec<Run>,
     #[prost(message, required, tag = "6")]
     pub tolerance: Tolerance,
+    /// The gradients to add to the graph, in order, before it runs.
+    #[prost(message, repeated, tag = "7")]
+    pub differentiations: Vec<Differentiation>,
+    /// The ops of the graph that those pass through.
+    #[prost(string, repeated, tag = "8")]
+    pub differentiated_ops: Vec<String>,
+}
+
+#[derive(Message)]
+pub struct Differentiation {
+    #[prost(string, repeated, tag = "1")]
+    pub ys: Vec<String>,
+    #[prost(string, repeated, tag = "2")]
+    pub xs: Vec<String>,
+    #[prost(string, repeated, tag = "3")]
+    pub dys: Vec<String>,
+    /// For each of `xs`, a name for its gradient's node, which is empty if it has none.
+    #[prost(string, repeated, tag = "4")]
+    pub results: Vec<String>,
 }
 
 #[derive(Message)]

@@ -4,6 +4,7 @@
 
 mod compare;
 mod fixture;
+mod gradients;
 mod replay;
 
 use std::collections::BTreeSet;

@@ -14,6 +14,7 @@ use weir_proto::{AttrValue, GraphDef, NodeDef, wire};
 
 use crate::compare::compare;
 use crate::fixture::{Case, Form, Run, Tolerance};
+use crate::gradients::differentiate;
 
 /// The error is the first way in which we differ from TensorFlow.
 type Verdict<T = ()> = Result<T, Box<dyn Error>>;
@@ -58,6 +59,7 @@ fn replay_form(case: &Case, form: &Form) -> Verdict {
         (Err(error), true) if error.code() == Code::InvalidArgument => return Ok(()),
         (Err(error), _) => return Err(format!("the import fails with {error:?}").into()),
     }
+    case.differentiations.iter().try_for_each(|recorded| differentiate(&mut graph, recorded))?;
     let calls = case.runs.iter().map(|run| prepare(&graph, case, form, run));
     let calls = calls.collect::<Verdict<Vec<_>>>()?;
     for (run, call) in case.runs.iter().zip(&calls) {
@@ -137,6 +139,10 @@ fn check_facts(graph: &Graph, form: &Form, run: &Run, call: &Call, within: &Tole
             let ours = graph.fact(edge)?;
             if !is_true(ours, output, within) {
                 return Err(format!("we infer {ours:?} for {name}, which is {output:?}").into());
+            }
+            // Of gradients, no shapes are recorded.
+            if form.shapes.is_empty() {
+                continue;
             }
             let inferred = form.shapes.iter().find(|inferred| inferred.fetch == *name);
             let theirs = PartialShape::from_proto(&inferred.ok_or("a shape is missing")?.shape)?;

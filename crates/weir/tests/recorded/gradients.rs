@@ -1,0 +1,58 @@
+//! Adds the gradients that a case asks for, and checks which ops have one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use weir::GradientRequest;
+use weir_core::{Result, ensure};
+use weir_graph::{Graph, NodeBuilder};
+use weir_op::gradient::Gradient;
+
+use crate::fixture::{self, Differentiation};
+
+/// Each gradient passes through a node of the name that the case's runs fetch.
+pub fn differentiate(graph: &mut Graph, recorded: &Differentiation) -> Result<()> {
+    let find = |names: &[String]| {
+        names.iter().map(|name| graph.find_output(name)).collect::<Result<Vec<_>>>()
+    };
+    let (ys, xs, dys) = (find(&recorded.ys)?, find(&recorded.xs)?, find(&recorded.dys)?);
+    let request = GradientRequest { ys: &ys, xs: &xs, dys: Some(&dys), prefix: None };
+    let gradients = weir::add_gradients(graph, &request)?;
+    for ((gradient, name), x) in gradients.into_iter().zip(&recorded.results).zip(&recorded.xs) {
+        ensure!(gradient.is_none() == name.is_empty(), "the gradient of {x} is {gradient:?}");
+        if let Some(gradient) = gradient {
+            let mut identity = NodeBuilder::new("Identity", name);
+            identity.input(gradient);
+            identity.finish(graph, weir::shapes())?;
+        }
+    }
+    Ok(())
+}
+
+/// The table comes from `tools/record_gradient_ops.py`.
+#[test]
+fn the_same_ops_have_gradients_as_in_tensorflow() {
+    let rows = include_str!("gradient_ops.tsv").lines().filter_map(|row| row.split_once('\t'));
+    // The C library refuses these two, and its clients test that it does.
+    let theirs: BTreeMap<_, _> =
+        rows.filter(|(op, _)| !["ArgMax", "ArgMin"].contains(op)).collect();
+    let differs = |op: &weir_op::Op| {
+        let ours = match op.gradient {
+            Gradient::Formula(_) => Some("yes"),
+            Gradient::Stops => Some("stops"),
+            Gradient::Undefined => None,
+        };
+        ours != theirs.get(op.name).copied()
+    };
+    assert_eq!(Vec::from_iter(weir::ops().filter(differs).map(|op| op.name)), [""; 0]);
+}
+
+#[test]
+fn every_gradient_has_a_case() {
+    let cases = fixture::load("").into_iter().filter(fixture::Case::has_success);
+    let mut covered: BTreeSet<_> = cases.flat_map(|case| case.differentiated_ops).collect();
+    // Its gradient is an error, which the C tests ask for.
+    covered.insert("PreventGradient".into());
+    let formulas = weir::ops().filter(|op| matches!(op.gradient, Gradient::Formula(_)));
+    let missing: Vec<_> = formulas.map(|op| op.name).filter(|&op| !covered.contains(op)).collect();
+    assert!(missing.is_empty(), "no case in tools/cases differentiates {missing:?}");
+}

@@ -1,0 +1,56 @@
+"""The gradients that Weir adds to a graph run in real TensorFlow, and equal TensorFlow's own."""
+
+import importlib
+import os
+import pickle
+import subprocess
+import sys
+from dataclasses import astuple
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+HERE = Path(__file__).parent
+TOOLS = HERE.parent.parent / "tools"
+
+
+def answers(graph_def, case, runs, optimize=True):
+    import tensorflow as tf
+
+    config = tf.compat.v1.ConfigProto()
+    config.graph_options.rewrite_options.disable_meta_optimizer = not optimize
+    with tf.Graph().as_default(), tf.compat.v1.Session(config=config) as session:
+        tf.import_graph_def(tf.compat.v1.GraphDef.FromString(graph_def), name="")
+        inputs = {f"input{index}:0": item.value for index, item in enumerate(case.inputs)}
+        results = [session.run((run.fetches, run.targets), inputs | run.feeds)[0] for run in runs]
+    return [np.asarray(result, complex) for fetched in results for result in fetched]
+
+
+@pytest.mark.parametrize("family", sorted(path.stem for path in TOOLS.glob("cases/gradients_*.py")))
+def test_exported_gradients_run_in_tensorflow(family, monkeypatch):
+    monkeypatch.syspath_prepend(TOOLS)
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "0")
+    cases = importlib.import_module(f"cases.{family}").cases()
+    cases = [case for case in cases if hasattr(case, "forward")]
+    jobs = [
+        (stored.graph_def.SerializeToString(), [astuple(step) for step in stored.differentiations])
+        for stored in (case.forward() for case in cases)
+    ]
+    command = [sys.executable, HERE / "differentiate.py"]
+    environment = os.environ | {"PYTHONPATH": str(HERE.parent)}
+    exported = subprocess.check_output(command, input=pickle.dumps(jobs), env=environment)
+
+    failures = []
+    for case, ours in zip(cases, pickle.loads(exported), strict=True):
+        theirs, runs = case.build()
+        # TensorFlow's optimizer breaks its own gradient of one of the loops.
+        expected = answers(theirs.SerializeToString(), case, runs, optimize=False)
+        try:
+            for got, wanted in zip(answers(ours, case, runs), expected, strict=True):
+                largest = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
+                slack = case.absolute + case.of_largest * largest
+                np.testing.assert_allclose(got, wanted, case.relative, slack, strict=True)
+        except Exception as error:
+            failures.append(f"{case.name}: {error}")
+    assert not failures, "\n".join(failures)
