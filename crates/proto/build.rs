@@ -11,7 +11,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let out = std::path::PathBuf::from(std::env::var("OUT_DIR")?);
     std::fs::write(out.join("fields.rs"), name_tables(&descriptors))?;
     // Shared `Bytes` spare a copy of every weight; sorted maps make the output repeatable.
-    prost_build::Config::new().bytes(["."]).btree_map(["."]).compile_fds(descriptors)?;
+    let mut config = prost_build::Config::new();
+    config.bytes(["."]).btree_map(["."]);
+    // Inline, these would make every node's map of attributes take kilobytes.
+    config.boxed(".tensorflow.AttrValue.value.tensor").boxed(".tensorflow.AttrValue.value.list");
+    config.compile_fds(descriptors)?;
     Ok(())
 }
 

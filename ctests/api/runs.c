@@ -188,6 +188,13 @@ static void the_older_session_grows_by_graph_defs(TF_Graph *graph) {
   TF_DeleteBuffer(versions);
 }
 
+static void options_come_ready_made(TF_Graph *graph) {
+  (void)graph;
+  CHECK_BUFFER(TF_CreateConfig(1, 1, 2), TWO_CPUS "\x28\x01\x32\x02\x20\x01\x52\x04\x1a\x02\x28\x01");
+  CHECK_BUFFER(TF_CreateRunOptions(1), "\x08\x03");
+  CHECK_BUFFER(TF_CreateRunOptions(0), "");
+}
+
 static char heard[64];
 
 static void hear(const char *text) { snprintf(heard, sizeof heard, "%s", text); }
@@ -212,6 +219,7 @@ int main(void) {
       a_partial_run_keeps_what_it_has_computed,
       the_older_session_grows_by_graph_defs,
       a_listener_gets_what_is_printed,
+      options_come_ready_made,
   };
   with_fresh_graphs(tests, COUNT(tests));
   return 0;

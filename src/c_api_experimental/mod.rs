@@ -10,3 +10,4 @@
 
 mod checkpoint;
 mod graph;
+mod options;

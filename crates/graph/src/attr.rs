@@ -122,7 +122,7 @@ impl Attr {
             Self::Bool(flag) => Value::B(*flag),
             Self::Type(dtype) => Value::Type(*dtype as i32),
             Self::Shape(shape) => Value::Shape(shape.to_proto()),
-            Self::Tensor(literal) => Value::Tensor(literal.proto.clone()),
+            Self::Tensor(literal) => Value::Tensor(literal.proto.clone().into()),
             Self::Function(function) => Value::Func(NameAttrList {
                 name: function.name.clone(),
                 attr: function.attrs.to_proto(),
@@ -138,12 +138,12 @@ impl Attr {
                         Value::B(flag) => list.b.push(flag),
                         Value::Type(number) => list.r#type.push(number),
                         Value::Shape(shape) => list.shape.push(shape),
-                        Value::Tensor(tensor) => list.tensor.push(tensor),
+                        Value::Tensor(tensor) => list.tensor.push(*tensor),
                         Value::Func(function) => list.func.push(function),
                         Value::List(_) | Value::Placeholder(_) => {}
                     }
                 }
-                Value::List(list)
+                Value::List(list.into())
             }
         };
         AttrValue { value: Some(value) }

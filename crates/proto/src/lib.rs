@@ -11,7 +11,6 @@ pub mod wire;
 pub use generated::*;
 pub use prost::{DecodeError, Message};
 
-#[allow(clippy::large_enum_variant)]
 mod generated {
     include!(concat!(env!("OUT_DIR"), "/tensorflow.rs"));
 }

@@ -91,6 +91,16 @@ TF_CAPI_EXPORT int TF_OpIsStateful(const char *op_type, TF_Status *status);
 // Sets the status to TF_INTERNAL with a copy of the message.
 TF_CAPI_EXPORT void TF_MakeInternalErrorStatus(TF_Status *status, const char *message);
 
+// Returns a ConfigProto with this many CPU devices, for TF_SetConfig. It also carries the other two
+// settings, which have no effect here. Free it with TF_DeleteBuffer.
+TF_CAPI_EXPORT
+TF_Buffer *TF_CreateConfig(unsigned char enable_xla_compilation,
+                           unsigned char gpu_memory_allow_growth,
+                           unsigned int num_cpu_devices);
+
+// Returns a RunOptions that asks for a full trace or for none. Free it with TF_DeleteBuffer.
+TF_CAPI_EXPORT TF_Buffer *TF_CreateRunOptions(unsigned char enable_full_trace);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus
