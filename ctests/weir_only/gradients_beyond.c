@@ -115,6 +115,33 @@ static void a_loop_remembers_each_iteration(TF_Graph *graph) {
   EXPECT(TF_INVALID_ARGUMENT, gradient(graph, y, named(graph, "loop/body/square")));
 }
 
+static TF_Output enter(TF_Graph *graph, const char *op, TF_Output x, int is_constant) {
+  TF_OperationDescription *description = start(graph, op, op, &x, 1);
+  TF_SetAttrString(description, "frame_name", BYTES("frame"));
+  TF_SetAttrBool(description, "is_constant", is_constant);
+  return finish(description);
+}
+
+/* The values that the variable had are gone by the time that the gradient would read them. */
+static void a_reference_that_its_loop_assigns_is_refused(TF_Graph *graph) {
+  TF_OperationDescription *description = start(graph, "VariableV2", "variable", NULL, 0);
+  TF_SetAttrType(description, "dtype", TF_INT32);
+  TF_SetAttrShape(description, "shape", NULL, 0);
+  TF_Output factor = enter(graph, "RefEnter", finish(description), 1), x = placeholder(graph, "x");
+  TF_Output first = enter(graph, "Enter", x, 0);
+  description = start(graph, "Merge", "now", NULL, 0);
+  TF_AddInputList(description, (TF_Output[]){first, first}, 2);
+  TF_Output now = finish(description);
+  TF_Output goes_on =
+      unary(graph, "LoopCond", "goes_on", binary(graph, "Less", "less", factor, now));
+  TF_Output last = binary(graph, "Switch", "switch", now, goes_on);
+  TF_Output product = binary(graph, "Mul", "product", output_of(last.oper, 1), factor);
+  binary(graph, "Assign", "assign", factor, product);
+  OK(TF_UpdateEdge(graph, unary(graph, "NextIteration", "next", product), (TF_Input){now.oper, 1},
+                   status));
+  EXPECT(TF_UNIMPLEMENTED, gradient(graph, unary(graph, "Exit", "y", last), x));
+}
+
 static void a_refused_call_changes_nothing(TF_Graph *graph) {
   give(graph, cube(), NULL);
   TF_Output x = placeholder(graph, "x"), dx;
@@ -153,6 +180,7 @@ int main(void) {
       a_function_that_is_its_own_gradient_fails_to_run,
       symbolic_gradients_take_ops_too,
       a_loop_remembers_each_iteration,
+      a_reference_that_its_loop_assigns_is_refused,
       a_refused_call_changes_nothing,
       a_long_chain_needs_no_stack,
   };

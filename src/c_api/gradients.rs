@@ -3,8 +3,7 @@
 use std::ffi::c_int;
 
 use weir::GradientRequest;
-use weir_core::{Result, ensure};
-use weir_graph::Edge;
+use weir_core::ensure;
 
 use super::graph::TF_Graph;
 use super::operation::TF_Output;
@@ -58,11 +57,11 @@ pub unsafe extern "C" fn TF_AddGradientsWithPrefix(
 ) {
     barrier(status, (), || {
         let graph = g.required("graph")?;
-        // SAFETY: The caller promises each array that is passed here.
-        let edges =
-            |array, len, name| -> Result<Vec<Edge>> { unsafe { graph.edges(array, len, name) } };
-        let (ys, xs) = (edges(y, ny, "y")?, edges(x, nx, "x")?);
-        let dys = (!dx.is_null()).then(|| edges(dx, ny, "dx")).transpose()?;
+        // SAFETY: The caller promises both arrays.
+        let (ys, xs) = unsafe { (graph.edges(y, ny, "y")?, graph.edges(x, nx, "x")?) };
+        // SAFETY: The caller promises that `dx` is null or as long as `y`.
+        let dys = (!dx.is_null()).then(|| unsafe { graph.edges(dx, ny, "dx") });
+        let dys = dys.transpose()?;
         let prefix = prefix.get().map(|_| prefix.required("prefix")).transpose()?;
         ensure!(!dy.is_null() || xs.is_empty(), "dy is null");
 
