@@ -37,3 +37,5 @@ def cases() -> Cases:
     yield from (op(name, floats(3, 4), floats(2, 2), at) for at in ([1, 1], [-1, 9]))
     yield op(name, values("int32", 3, 4), values("int32", 3, 0), [0, 1])
     yield op(name, floats(3, 4), floats(2, 5), [0, 0]).fails()
+    yield from (op("XlaDynamicSlice", floats(3, 4), at, [2, 2]) for at in ([1, 1], [-1, 9]))
+    yield op("XlaDynamicSlice", floats(3, 4), [0, 0], [2, 5]).fails()

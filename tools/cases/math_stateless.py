@@ -1,8 +1,11 @@
-"""Random ops that take their seed as an input."""
+"""Random ops that take their seed as an input, and draws of classes."""
 
 from typing import Any
 
-from cases.harness import FLOATS, INDICES, Cases, array, op
+import numpy as np
+import tensorflow as tf
+
+from cases.harness import FLOATS, INDICES, Cases, Run, array, floats, graph, op
 
 KEY, COUNTER = array([2**63 + 5], "uint64"), array([2**62, 7], "uint64")
 
@@ -30,3 +33,17 @@ def cases() -> Cases:
     for name in ("StatelessRandomGetKeyCounter", "StatelessRandomGetKeyCounterAlg"):
         yield from (op(name, array([-1, 42], dtype)) for dtype in INDICES)
         yield op(name, [1]).fails()
+
+    logits = floats(3, 6)
+    logits[1, 2:4] = -np.inf, np.nan
+    for dtype in FLOATS:
+        yield op("StatelessMultinomial", array(logits, dtype), 5, [1, 2], output_dtype="int32")
+    yield op("StatelessMultinomial", floats(0, 2), 3, [1, 2])
+    yield op("StatelessMultinomial", floats(2, 0), 3, [1, 2]).fails()
+    yield op("Multinomial", logits, -1).fails()
+    for dtype in ("float32", "float64"):
+        yield graph("successive draws", successive_draws, array(logits, dtype))
+
+
+def successive_draws(logits: Any) -> list[Run]:
+    return [Run(tf.raw_ops.Multinomial(logits=logits, num_samples=5, seed=3, seed2=4))] * 3

@@ -44,3 +44,11 @@ def cases() -> Cases:
     yield op(name, ints(0), [0], output_encoding="UTF-8")
     yield op(name, invalid, [0, 6], output_encoding="UTF-8", errors="strict").fails()
     yield op(name, points, [0, 5], output_encoding="UTF-8").fails()
+
+    cube = values("string", 2, 3, 2)
+    for axes in ([], 1, [-1], [0, 2], [2, 0], [2, 1, 0]):
+        for keeps in (False, True):
+            yield op("ReduceJoin", cube, axes, separator=", ", keep_dims=keeps)
+    yield op("ReduceJoin", values("string", 2, 0), 1)
+    yield op("ReduceJoin", cube, 3).fails()
+    yield op("ReduceJoin", cube, [1, -2]).fails()

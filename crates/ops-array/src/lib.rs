@@ -5,6 +5,7 @@
 mod blocks;
 mod combine;
 mod concat;
+mod diagonal;
 mod facts;
 mod fill;
 mod gather;
@@ -31,6 +32,7 @@ use weir_op::Op;
 pub const OPS: &[&[Op]] = &[
     blocks::OPS,
     concat::OPS,
+    diagonal::OPS,
     fill::OPS,
     gather::OPS,
     identity::OPS,

@@ -1,13 +1,13 @@
 //! Ops that overwrite a box in a tensor or in a variable.
 
-use weir_core::{Dims, Result, Tensor, bail, ensure};
+use weir_core::{Result, Tensor, bail, ensure};
 use weir_graph::Node;
 use weir_op::engine::strided::{Layout, broadcast_to, copy};
 use weir_op::gradient::{Backward, apply};
 use weir_op::shape::like_first_input;
 use weir_op::{Context, Inputs, Kernel, Op, Variable};
 
-use crate::slice::Masks;
+use crate::slice::{Masks, clamped_box};
 
 pub const OPS: &[Op] = &[
     Op::new("TensorStridedSliceUpdate", like_first_input, update).with_gradient(update_gradient),
@@ -63,15 +63,8 @@ fn assign(node: &Node) -> Result<Kernel> {
 fn update_at(_: &Node) -> Result<Kernel> {
     Ok(Kernel::new(|context, inputs| {
         let mut target = context.writable(inputs.take(0))?;
-        let (value, corner, whole) = (&inputs[1], inputs[2].to_ints()?, Dims::from(target.dims()));
-        let fits = value.rank() == whole.len()
-            && inputs[2].dims() == [whole.len()]
-            && value.dims().iter().zip(&whole).all(|(part, whole)| part <= whole);
-        ensure!(fits, "cannot put shape {:?} at {corner:?} in shape {whole:?}", value.dims());
-        let mut layout = Layout::of(&whole);
-        for (axis, &len) in value.dims().iter().enumerate() {
-            layout.select(axis, (corner[axis].max(0) as usize).min(whole[axis] - len), len, 1);
-        }
+        let value = &inputs[1];
+        let layout = clamped_box(target.dims(), &inputs[2], value.dims())?;
         copy(context.pool, value, &Layout::of(value.dims()), &mut target, &layout)?;
         Ok(target)
     }))

@@ -1,6 +1,6 @@
 //! Ops that take a box out of a tensor.
 
-use weir_core::{Dim, Dims, PartialShape, Result, bail, ensure, merge_dims};
+use weir_core::{Dim, Dims, PartialShape, Result, Tensor, bail, ensure, merge_dims};
 use weir_graph::{Fact, Node};
 use weir_op::engine::strided::{Layout, copy, read};
 use weir_op::{Inputs, Kernel, Op};
@@ -15,6 +15,7 @@ pub const OPS: &[Op] = &[
         .with_gradient(gradient::strided_slice),
     Op::new("StridedSliceGrad", |_, inputs| only(spelled(inputs[0])?), strided_slice_grad)
         .with_gradient(gradient::strided_slice_grad),
+    Op::new("XlaDynamicSlice", dynamic_slice_shape, dynamic_slice),
 ];
 
 fn slice_shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
@@ -49,6 +50,30 @@ fn slice(_: &Node) -> Result<Kernel> {
             layout.select(axis, start, len, 1);
         }
         read(context, &inputs[0], &layout, &layout.dims())
+    }))
+}
+
+/// The box of shape `part` at `corner` in shape `whole`, or as near to there as it fits.
+pub fn clamped_box(whole: &[usize], corner: &Tensor, part: &[usize]) -> Result<Layout> {
+    let corner = ints::vector(corner, "the corner")?;
+    let fits = [part.len(), corner.len()] == [whole.len(); 2]
+        && part.iter().zip(whole).all(|(part, whole)| part <= whole);
+    ensure!(fits, "shape {part:?} cannot lie at {corner:?} in shape {whole:?}");
+    let mut layout = Layout::of(whole);
+    for (axis, &len) in part.iter().enumerate() {
+        layout.select(axis, (corner[axis].max(0) as usize).min(whole[axis] - len), len, 1);
+    }
+    Ok(layout)
+}
+
+fn dynamic_slice_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    only(with_rank(&spelled(inputs[2])?, inputs[0].shape.rank())?)
+}
+
+fn dynamic_slice(_: &Node) -> Result<Kernel> {
+    Ok(Kernel::new(|context, inputs| {
+        let dims = ints::dims(&inputs[2])?;
+        read(context, &inputs[0], &clamped_box(inputs[0].dims(), &inputs[1], &dims)?, &dims)
     }))
 }
 

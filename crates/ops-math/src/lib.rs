@@ -27,6 +27,7 @@ pub const OPS: &[&[Op]] = &[
     einsum::OPS,
     matmul::OPS,
     random::OPS,
+    random::categorical::OPS,
     random::stateless::OPS,
     reduce::OPS,
     scan::OPS,

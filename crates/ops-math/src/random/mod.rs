@@ -1,5 +1,6 @@
 //! Random tensors. With a seed, the bits are drawn and used in the order that TensorFlow's are.
 
+pub mod categorical;
 mod philox;
 pub mod stateless;
 
