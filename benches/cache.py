@@ -15,10 +15,8 @@ TARGET = ROOT / "target"
 def cached(name: str, sources: list[str], make: Callable[[Path], object]) -> Path:
     """Return target/`name`. If it is stale, `make` first writes it to the path that it is given."""
     path = TARGET / name
-    stamp = path.with_name(f"{path.name}.stamp")
-    contents = [(ROOT / source).read_bytes() for source in (*sources, "requirements/reference.txt")]
-    digest = hashlib.sha256(b"".join(contents)).hexdigest()
-    if not (path.exists() and stamp.exists() and stamp.read_text() == digest):
+    digest = _digest(sources)
+    if not is_fresh(name, sources):
         print(f"Making target/{name}", file=sys.stderr)
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
@@ -27,8 +25,22 @@ def cached(name: str, sources: list[str], make: Callable[[Path], object]) -> Pat
             if path.is_dir():
                 shutil.rmtree(path)
             draft.replace(path)
-        stamp.write_text(digest)
+        _stamp(name).write_text(digest)
     return path
+
+
+def is_fresh(name: str, sources: list[str]) -> bool:
+    stamp = _stamp(name)
+    return (TARGET / name).exists() and stamp.exists() and stamp.read_text() == _digest(sources)
+
+
+def _stamp(name: str) -> Path:
+    return TARGET / f"{name}.stamp"
+
+
+def _digest(sources: list[str]) -> str:
+    contents = [(ROOT / source).read_bytes() for source in (*sources, "requirements/reference.txt")]
+    return hashlib.sha256(b"".join(contents)).hexdigest()
 
 
 def run_module(module: str, *arguments: str | Path) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import cffi
@@ -34,7 +35,13 @@ ffi.cdef(declarations("xla/tsl/c/tsl_status.h") + PRELUDE)
 ffi.cdef("".join(declarations(f"tensorflow/c/{name}.h") for name in HEADERS))
 tf = ffi.dlopen(LIBRARY)
 
-DTYPES = {np.dtype("float32"): tf.TF_FLOAT, np.dtype("int32"): tf.TF_INT32}
+NAMES = {"float16": "HALF", "float32": "FLOAT", "float64": "DOUBLE", "object": "STRING"}
+NAMES |= {name: name.upper() for name in ("bool", "uint8", "int32", "int64")}
+with suppress(ImportError):
+    import ml_dtypes
+
+    NAMES[ml_dtypes.bfloat16] = "BFLOAT16"
+DTYPES = {np.dtype(dtype): getattr(tf, f"TF_{name}") for dtype, name in NAMES.items()}
 
 
 class Failure(Exception):
@@ -54,7 +61,23 @@ def call(function, *arguments):
     return result
 
 
+def to_strings(array):
+    size = array.size * ffi.sizeof("TF_TString")
+    tensor = tf.TF_AllocateTensor(tf.TF_STRING, array.shape, array.ndim, size)
+    cells = ffi.cast("TF_TString *", tf.TF_TensorData(tensor))
+    for index, string in enumerate(array.flat):
+        tf.TF_StringInit(cells + index)
+        tf.TF_StringCopy(cells + index, string, len(string))
+    return ffi.gc(tensor, tf.TF_DeleteTensor)
+
+
+def to_bytes(cell):
+    return ffi.buffer(tf.TF_StringGetDataPointer(cell), tf.TF_StringGetSize(cell))[:]
+
+
 def to_tensor(array):
+    if array.dtype == "object":
+        return to_strings(array)
     tensor = tf.TF_AllocateTensor(DTYPES[array.dtype], array.shape, array.ndim, array.nbytes)
     ffi.memmove(tf.TF_TensorData(tensor), array.tobytes(), array.nbytes)
     return ffi.gc(tensor, tf.TF_DeleteTensor)
@@ -63,6 +86,10 @@ def to_tensor(array):
 def to_array(tensor):
     dtype = next(dtype for dtype, number in DTYPES.items() if number == tf.TF_TensorType(tensor))
     shape = [tf.TF_Dim(tensor, axis) for axis in range(tf.TF_NumDims(tensor))]
+    if dtype == "object":
+        cells = ffi.cast("TF_TString *", tf.TF_TensorData(tensor))
+        strings = [to_bytes(cells + index) for index in range(tf.TF_TensorElementCount(tensor))]
+        return np.array(strings, object).reshape(shape)
     elements = ffi.buffer(tf.TF_TensorData(tensor), tf.TF_TensorByteSize(tensor))
     return np.frombuffer(elements[:], dtype).reshape(shape)
 
@@ -96,13 +123,27 @@ class Model:
         return ffi.buffer(buffer.data, buffer.length)[:]
 
     def output(self, name):
-        return tf.TF_GraphOperationByName(self.graph, name.encode()), 0
+        node, _, index = name.partition(":")
+        return tf.TF_GraphOperationByName(self.graph, node.encode()), int(index or 0)
+
+    def static_shape(self, name):
+        """None stands for an unknown size or rank."""
+        rank = call(tf.TF_GraphGetTensorNumDims, self.graph, self.output(name))
+        if rank < 0:
+            return None
+        sizes = ffi.new("int64_t[]", rank)
+        call(tf.TF_GraphGetTensorShape, self.graph, self.output(name), sizes, rank)
+        return [None if size < 0 else size for size in sizes]
 
     def run(self, fetch, **feeds):
+        return self.run_all([fetch], feeds)[0]
+
+    def run_all(self, fetches, feeds):
         inputs = [self.output(name) for name in feeds]
         values = [to_tensor(array) for array in feeds.values()]
-        result = ffi.new("TF_Tensor **")
-        arguments = inputs, values, len(feeds), [self.output(fetch)], result, 1, ffi.NULL, 0
+        outputs = [self.output(name) for name in fetches]
+        results = ffi.new("TF_Tensor *[]", len(outputs))
+        arguments = inputs, values, len(feeds), outputs, results, len(outputs), ffi.NULL, 0
         call(tf.TF_SessionRun, self.session, ffi.NULL, *arguments, ffi.NULL)
-        tensor = ffi.gc(result[0], tf.TF_DeleteTensor)
-        return to_array(tensor)
+        tensors = [ffi.gc(result, tf.TF_DeleteTensor) for result in results]
+        return [to_array(tensor) for tensor in tensors]

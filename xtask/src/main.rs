@@ -8,6 +8,7 @@ mod demo;
 mod headers;
 mod install;
 mod lint;
+mod models;
 mod project;
 mod python;
 mod record;
@@ -33,6 +34,7 @@ With real TensorFlow too (about 2 GB, installed under target/venv):
   bench [MODEL...]      Time Weir beside TensorFlow, ONNX Runtime and OpenVINO (see bench --help)
   bench-graphs          Time building, importing and planning large graphs beside TensorFlow
   compare [ARG...]      Run whole models and the C tests on both libraries; ARGs go to pytest
+  models [NAME...]      Export varied models with TensorFlow, and check that Weir gives its answers
   record [NAME]         Record facts from TensorFlow with tools/record_NAME.py, or with them all";
 
 fn main() -> ExitCode {
@@ -56,6 +58,7 @@ fn dispatch(arguments: &[&str]) -> Result {
         ["bench", options @ ..] => bench::bench(options),
         ["bench-graphs"] => bench::bench_graphs(),
         ["compare", options @ ..] => compare::compare(options),
+        ["models", names @ ..] => models::models(names),
         ["record"] => record::record(None),
         ["record", name] => record::record(Some(name)),
         [] | ["help" | "--help" | "-h"] => {
