@@ -166,9 +166,12 @@ static void the_older_session_grows_by_graph_defs(TF_Graph *graph) {
   EXPECT(TF_INVALID_ARGUMENT, TF_ExtendGraph(session, first->data, first->length, status));
   OK(TF_ExtendGraph(session, second, length + tail, status));
   OK(CHECK(run_by_name(session, "z:0") == -9));
+  EXPECT(TF_OUT_OF_RANGE, run_by_name(session, "z:1"));
 
   const char *feed = "x:0", *fetch = "z:0", *handle;
   TF_Tensor *two = int_scalar(2), *result = NULL;
+  const char *targets[] = {"z:0", "^y"};
+  OK(TF_Run(session, NULL, &feed, &two, 1, NULL, NULL, 0, targets, 2, NULL, status));
   OK(TF_PRunSetup(session, &feed, 1, &fetch, 1, NULL, 0, &handle, status));
   OK(TF_PRun(session, handle, &feed, &two, 1, &fetch, &result, 1, NULL, 0, status));
   CHECK(take(result) == -4 && take(two) == 2);

@@ -151,6 +151,8 @@ static void functions_placeholders_and_protos(TF_Graph *graph) {
 static void defaults_are_filled_in_and_listed(TF_Graph *graph) {
   TF_Operation *oper = unary(graph, "Squeeze", "squeezed", placeholder(graph, "x")).oper;
   check_metadata(oper, "squeeze_dims", 0, TF_ATTR_INT, -1);
+  TF_Output summary = unary(graph, "TensorSummary", "summary", output_of(oper, 0));
+  check_metadata(summary.oper, "labels", 0, TF_ATTR_STRING, -1);
   CHECK(TF_OperationGetNumAttrs(oper) == 2 && TF_OperationGetAttrNameLength(oper, 2) == -1);
   char names[2][16] = {"", ""};
   for (int i = 0; i < 2; i++) {

@@ -53,6 +53,8 @@ static void mistakes_are_refused(TF_Graph *graph) {
   refuse(graph, start(graph, "AddV2", "bad", (TF_Output[]){x, pair}, 2));
   refuse(graph, start(graph, "AddV2", "bad", (TF_Output[]){pair, triple}, 2));
   refuse(graph, start(graph, "AddN", "bad", &x, 1));
+  refuse(graph, start(graph, "Neg", "bad", &(TF_Output){x.oper, 1}, 1));
+  refuse(graph, start(graph, "Neg", "bad", &(TF_Output){x.oper, -1}, 1));
   refuse(graph, start(graph, "Sqrt", "bad", &x, 1));
   refuse(graph, start(graph, "Assign", "bad", (TF_Output[]){x, x}, 2));
   TF_OperationDescription *description = start(graph, "Neg", "bad", &x, 1);

@@ -96,6 +96,26 @@ static void attributes_can_be_left_to_the_caller(TF_Graph *graph) {
   CHECK(evaluate(graph, NO_FEED, finish(description)) == 4);
 }
 
+static void so_can_types_and_what_shapes_depend_on(TF_Graph *graph) {
+  TF_Graph *body = TF_NewGraph();
+  TF_Output x = placeholder(body, "x");
+  TF_OperationDescription *description = TF_NewOperation(body, "Pack", "packed");
+  TF_AddInputList(description, (TF_Output[]){x, x, x}, 3);
+  TF_SetAttrPlaceholder(description, "axis", "where");
+  TF_Output size = unary(body, "Size", "size", finish(description));
+  description = start(body, "Cast", "unused", &x, 1);
+  TF_SetAttrPlaceholder(description, "DstT", "kind");
+  finish(description);
+  give(graph, to_function(body, "count", x, size));
+  TF_DeleteGraph(body);
+
+  TF_Output four = constant(graph, "four", 4);
+  description = start(graph, "count", "call", &four, 1);
+  TF_SetAttrInt(description, "where", 0);
+  TF_SetAttrType(description, "kind", TF_FLOAT);
+  CHECK(evaluate(graph, NO_FEED, finish(description)) == 3);
+}
+
 static void definitions_and_attributes_round_trip(TF_Graph *graph) {
   TF_Function *function = simple("negate", "Neg", 1), *copy;
   TF_Buffer *value = TF_NewBuffer();
@@ -143,7 +163,7 @@ static void names_and_gradients_must_not_conflict(TF_Graph *graph) {
 int main(void) {
   void (*tests[])(TF_Graph *) = {
       functions_are_called_by_name_and_nest, a_listed_body_keeps_names_and_control_outputs,
-      attributes_can_be_left_to_the_caller, definitions_and_attributes_round_trip,
-      names_and_gradients_must_not_conflict};
+      attributes_can_be_left_to_the_caller,  so_can_types_and_what_shapes_depend_on,
+      definitions_and_attributes_round_trip, names_and_gradients_must_not_conflict};
   with_fresh_graphs(tests, COUNT(tests));
 }

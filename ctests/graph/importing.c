@@ -124,6 +124,10 @@ static void bad_graph_defs_are_refused(TF_Graph *graph) {
   EXPECT(TF_INVALID_ARGUMENT, import_bytes(graph, BYTES("\x0a\x0d" NO_OP_N "\x1a\x02^n")));
   EXPECT(TF_INVALID_ARGUMENT, import_bytes(graph, BYTES("\x0a\x0d" NO_OP_N "\x1a\x02^z")));
   EXPECT(TF_INVALID_ARGUMENT, import_bytes(graph, BYTES("\x0a\x09" NO_OP_N "\x0a\x09" NO_OP_N)));
+  EXPECT(TF_INVALID_ARGUMENT, import_bytes(graph, BYTES("\x0a\x03\x0a\x01n")));
+  /* versions { producer: -1 } */
+  EXPECT(TF_INVALID_ARGUMENT,
+         import_bytes(graph, BYTES("\x22\x0b\x08\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01")));
   /* versions { min_consumer: 1048576 } */
   EXPECT(TF_INVALID_ARGUMENT, import_bytes(graph, BYTES("\x22\x04\x10\x80\x80\x40")));
 

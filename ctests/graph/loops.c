@@ -67,8 +67,18 @@ static void incomplete_loops_are_refused(TF_Graph *graph) {
   EXPECT(TF_INVALID_ARGUMENT, TF_FinishWhile(&not_bool, status, outputs));
 }
 
+static void a_loops_name_may_be_taken_or_empty(TF_Graph *graph) {
+  TF_Output x = placeholder(graph, "loop"), inputs[] = {x, x}, outputs[2];
+  CHECK(equal(TF_OperationName(triangle(graph, x, x).oper), "loop_1/Exit_1"));
+  TF_WhileParams loop = count_down(graph, inputs);
+  loop.body_outputs[1] = loop.body_inputs[1];
+  loop.name = "";
+  OK(TF_FinishWhile(&loop, status, outputs));
+  CHECK(same_output(outputs[0], named(graph, "Exit")) && named(graph, "body/less").oper);
+}
+
 int main(void) {
   void (*tests[])(TF_Graph *) = {incomplete_loops_are_refused, a_loop_runs_and_survives_export,
-                                 loops_nest};
+                                 loops_nest, a_loops_name_may_be_taken_or_empty};
   with_fresh_graphs(tests, COUNT(tests));
 }

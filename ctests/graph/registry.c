@@ -53,6 +53,8 @@ static void api_defs_are_amended_until_one_is_read(void) {
   EXPECT(TF_FAILED_PRECONDITION,
          TF_ApiDefMapPut(map, BYTES("op { graph_op_name: 'Neg' in_arg { name: 'z' } }"), status));
   EXPECT(TF_INVALID_ARGUMENT, TF_ApiDefMapPut(map, BYTES("op { graph_op_name: "), status));
+  EXPECT(TF_INVALID_ARGUMENT,
+         TF_ApiDefMapPut(map, BYTES("op { graph_op_name: 'Neg' sumary: 'A typo.' }"), status));
   OK(def = TF_ApiDefMapGet(map, BYTES("Neg"), status));
   CHECK_BUFFER(def,
                "\x0a\x03Neg\x10\x03\x1a\x0a\x0a\x08negative\x22\x0a\x0a\x01x\x12\x05value"

@@ -57,11 +57,20 @@ static void constants_are_evaluated(TF_Graph *graph) {
   CHECK(last_of_constant(graph, unary(graph, "Shape", "shape", x)) == 5000);
   CHECK(last_of_constant(graph, binary(graph, "AddV2", "large", range, one)) == 10000);
   CHECK(last_of_constant(graph, binary(graph, "AddV2", "fed", x, one)) == -1);
+  CHECK(last_of_constant(graph, binary(graph, "Div", "failing", one, zero)) == -1);
   CHECK(last_of_constant(graph, unary(graph, "RandomShuffle", "shuffled", range)) == -1);
+}
+
+static void any_negative_size_is_unknown(TF_Graph *graph) {
+  TF_Output x = shaped_placeholder(graph, "x", TF_INT32, (int64_t[]){-7}, 1);
+  int64_t size;
+  OK(TF_GraphGetTensorShape(graph, x, &size, 1, status));
+  CHECK(size == -1);
 }
 
 int main(void) {
   void (*tests[])(TF_Graph *) = {shapes_can_be_refined_but_not_contradicted,
-                                 handle_data_gives_the_shape_of_a_read, constants_are_evaluated};
+                                 handle_data_gives_the_shape_of_a_read, constants_are_evaluated,
+                                 any_negative_size_is_unknown};
   with_fresh_graphs(tests, COUNT(tests));
 }

@@ -22,6 +22,9 @@ extern "C" {
 #define CHECK(condition) check(!!(condition), #condition, __FILE__, __LINE__)
 /* Evaluates `call`, which sets `status`, and checks the code. */
 #define EXPECT(code, call) ((void)(call), check_code(code, __FILE__, __LINE__))
+/* Also checks that the message has `phrase`. */
+#define REFUSED(code, phrase, call) \
+  ((void)(call), CHECK(strstr(TF_Message(status), phrase)), check_code(code, __FILE__, __LINE__))
 #define OK(call) EXPECT(TF_OK, call)
 
 void check(int holds, const char *condition, const char *file, int line);

@@ -3,7 +3,8 @@
 use std::ffi::{c_char, c_int, c_void};
 
 use weir::{Session, SharedGraph};
-use weir_core::{Result, error};
+use weir_core::{Code, Result, ensure, error};
+use weir_graph::TensorName;
 
 use super::device::TF_DeviceList;
 use super::run::{Few, Wiring, exchange};
@@ -31,10 +32,17 @@ impl TF_DeprecatedSession {
                 .collect()
         };
         let graph = self.0.graph().read();
-        let edge =
-            |name| graph.find_output(name).map_err(|cause| error!(InvalidArgument, "{cause}"));
-        let node =
-            |name| graph.find(name).ok_or_else(|| error!(NotFound, "there is no target '{name}'"));
+        ensure!(!graph.vertices().is_empty(), "Session was not created with a graph before Run()!");
+        let edge = |name| {
+            graph.find_output(name).map_err(|cause| match cause.code() {
+                Code::NotFound => error!(InvalidArgument, "{cause}"),
+                _ => cause,
+            })
+        };
+        let node = |name| {
+            let id = graph.find(TensorName::parse(name).node());
+            id.ok_or_else(|| error!(NotFound, "there is no target '{name}'"))
+        };
         Ok(Wiring {
             feeds: names(inputs)?.into_iter().map(edge).collect::<Result<_>>()?,
             fetches: names(outputs)?.into_iter().map(edge).collect::<Result<_>>()?,

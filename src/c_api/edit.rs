@@ -105,7 +105,7 @@ pub extern "C" fn TF_SetRequestedDevice(
     edit(graph, op, None, |_, graph, id| graph.set_device(id, device.optional("device")?));
 }
 
-/// Says what a resource or variant output holds, with an encoded HandleData of at most one item.
+/// Says what a resource or variant output holds, with an encoded HandleData.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_SetHandleShapeAndType(
     graph: Shared<TF_Graph>,

@@ -21,7 +21,8 @@ fn evaluate(graph: &TF_Graph, output: &TF_Output) -> Result<Option<Tensor>> {
         let options = SessionOptions { threads: 1, ..SessionOptions::default() };
         let request = Request { feeds: &feeds, fetches: &[edge], targets: &[] };
         let session = weir::new_session(graph.shared.clone(), &options);
-        values = session.run_once(&request, &values, &RunOptions::default())?;
+        // What fails to compute is simply not a constant.
+        values = session.run_once(&request, &values, &RunOptions::default()).unwrap_or_default();
     }
     Ok(values.pop())
 }

@@ -3,8 +3,8 @@
 use std::ffi::{CString, c_char, c_int, c_uchar, c_void};
 use std::sync::Arc;
 
-use weir_core::Result;
-use weir_graph::{Extraction, Function};
+use weir_core::{Error, Result, bail, ensure, error};
+use weir_graph::{Edge, Extraction, Function};
 
 use super::graph::TF_Graph;
 use super::operation::{TF_Operation, TF_Output};
@@ -36,6 +36,27 @@ unsafe fn optional_names<'a>(names: *const Text, count: c_int) -> Result<Option<
     // SAFETY: The caller promises the strings.
     let names = unsafe { array(names, count, "the names") }?;
     names.iter().map(|name| name.required("a name")).collect::<Result<_>>().map(Some)
+}
+
+/// The inputs or the outputs of `function`. A refusal says which of them is at fault.
+fn ends(
+    graph: &TF_Graph,
+    tensors: &[TF_Output],
+    (side, direction): (&str, &str),
+    function: &str,
+) -> Result<Vec<Edge>> {
+    let check = |tensor: &TF_Output| {
+        ensure!(tensor.oper.get().is_some(), "Node is null");
+        let edge = graph.edge(tensor)?;
+        graph.read().port(edge).map(|_| edge)
+    };
+    let edges = tensors.iter().enumerate().map(|(index, tensor)| {
+        check(tensor).map_err(|cause| {
+            let place = format!("{side} {index} {direction} function '{function}'");
+            Error::new(cause.code(), format!("{cause}\n\tEncountered while processing {place}"))
+        })
+    });
+    edges.collect()
 }
 
 /// Returns a function made of `opers`, or null on failure. Free it with TF_DeleteFunction.
@@ -104,18 +125,23 @@ pub unsafe extern "C" fn TF_GraphToFunctionWithControlOutputs(
     status: Option<&mut TF_Status>,
 ) -> Option<Box<TF_Function>> {
     barrier(status, None, || {
-        let graph = fn_body.required("fn_body")?;
+        let (graph, name) = (fn_body.required("fn_body")?, fn_name.required("fn_name")?);
         // SAFETY: The host promises that each array is as long as its count.
         let extraction = unsafe {
             Extraction {
-                name: fn_name.required("fn_name")?,
+                name,
                 appends_hash: append_hash_to_fn_name != 0,
                 description: description.optional("description")?,
                 body: (num_opers != -1)
                     .then(|| graph.nodes(opers, num_opers, "opers"))
                     .transpose()?,
-                inputs: graph.edges(inputs, ninputs, "inputs")?,
-                outputs: graph.edges(outputs, noutputs, "outputs")?,
+                inputs: ends(graph, array(inputs, ninputs, "inputs")?, ("input", "into"), name)?,
+                outputs: ends(
+                    graph,
+                    array(outputs, noutputs, "outputs")?,
+                    ("output", "from"),
+                    name,
+                )?,
                 output_names: optional_names(output_names, noutputs)?,
                 control_outputs: graph.nodes(
                     control_outputs,
@@ -157,7 +183,13 @@ pub unsafe extern "C" fn TF_FunctionImportFunctionDef(
 ) -> Option<Box<TF_Function>> {
     barrier(status, None, || {
         // SAFETY: The host promises `proto_len` bytes.
-        let function = Function::decode(unsafe { bytes(proto, proto_len, "proto") }?)?;
+        let function = Function::decode(unsafe { bytes(proto, proto_len, "proto") }?);
+        let function = function.map_err(|cause| {
+            error!(
+                InvalidArgument,
+                "Invalid FunctionDef given to TF_FunctionImportFunctionDef: {cause}"
+            )
+        })?;
         Ok(TF_Function::handle(Arc::new(function)))
     })
 }
@@ -211,8 +243,10 @@ pub extern "C" fn TF_GraphCopyFunction(
     status: Option<&mut TF_Status>,
 ) {
     barrier(status, (), || {
-        let (function, mut graph) =
-            (func.required("func")?.function.clone(), g.required("g")?.write());
+        let Some(func) = func else {
+            bail!(InvalidArgument, "'func' argument to TF_GraphCopyFunction cannot be null")
+        };
+        let (function, mut graph) = (func.function.clone(), g.required("g")?.write());
         match grad {
             Some(grad) => graph.library_mut().add_with_gradient(function, grad.function.clone()),
             None => graph.library_mut().add(function),

@@ -114,7 +114,7 @@ pub(crate) fn position(index: c_int) -> Result<usize> {
     usize::try_from(index).map_err(|_| error!(OutOfRange, "index {index} is negative"))
 }
 
-/// A shape in which -1 is an unknown size, and a negative `num_dims` an unknown rank.
+/// A shape in which a negative size is an unknown one, and a negative `num_dims` an unknown rank.
 ///
 /// # Safety
 /// `dims` is null or has `num_dims` elements.
@@ -123,7 +123,9 @@ pub(crate) unsafe fn read_shape(dims: *const i64, num_dims: c_int) -> Result<Par
         return Ok(PartialShape::UNKNOWN);
     }
     // SAFETY: The caller promises the elements.
-    PartialShape::from_signed(unsafe { array(dims, num_dims, "dims") }?.iter().copied())
+    PartialShape::from_signed(
+        unsafe { array(dims, num_dims, "dims") }?.iter().map(|&size| size.max(-1)),
+    )
 }
 
 /// Returns an empty graph. Free it with TF_DeleteGraph.

@@ -31,14 +31,13 @@ pub struct TF_AttrMetadata {
     /// The kind of the value, or of a list's items.
     pub r#type: TF_AttrType,
     /// The bytes of all strings, or the dimensions of all shapes. -1 for a lone shape of unknown
-    /// rank and for the other kinds.
+    /// rank, for an empty list and for the other kinds.
     pub total_size: i64,
 }
 
 /// The getters differ in the code that they give for a `missing` attribute, as TensorFlow's do.
 fn find<'a>(node: &'a Node, name: &str, missing: Code) -> Result<&'a Attr> {
-    let error = || Error::new(missing, format_args!("{node} has no attribute '{name}'"));
-    node.attrs().find(name).ok_or_else(error)
+    node.any_attr(name).map_err(|cause| Error::new(missing, cause))
 }
 
 /// Runs the body of a getter with the attribute as a `T`.
@@ -114,11 +113,8 @@ pub extern "C" fn TF_OperationGetAttrMetadata(
                 let declared = || node.signature().attr(name).map_or("string", |spec| &spec.kind);
                 let kind = items.first().map_or_else(declared, |item| item.kind());
                 let total = items.iter().map(|item| size(item).max(0)).sum();
-                (
-                    kind,
-                    items.len() as i64,
-                    if matches!(kind, "string" | "shape") { total } else { -1 },
-                )
+                let has_sizes = matches!(items.first(), Some(Attr::String(_) | Attr::Shape(_)));
+                (kind, items.len() as i64, if has_sizes { total } else { -1 })
             }
             attr => (attr.kind(), -1, size(attr)),
         };

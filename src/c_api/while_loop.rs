@@ -87,22 +87,22 @@ impl TF_WhileParams {
         let (condition, body) =
             (self.cond_graph.required("cond_graph")?, self.body_graph.required("body_graph")?);
         let scaffold = condition.scaffold.lock().take().required("the loop")?;
-        let next_value = |output: &Cell<TF_Output>| {
-            ensure!(output.get().oper.get().is_some(), "one of the loop's body_outputs is not set");
+        let next_value = |(index, output): (usize, &Cell<TF_Output>)| {
+            let is_set = output.get().oper.get().is_some();
+            ensure!(is_set, "TF_WhileParams `body_outputs[{index}]` field isn't set");
             body.edge(&output.get())
         };
-        ensure!(self.cond_output.oper.get().is_some(), "the loop's cond_output is not set");
+        let is_set = self.cond_output.oper.get().is_some();
+        ensure!(is_set, "TF_WhileParams `cond_output` field isn't set");
+        let next_values = scaffold.body_outputs.iter().enumerate().map(next_value);
+        let next_values = next_values.collect::<Result<Vec<_>>>()?;
         let parts = WhileLoop {
-            name: self.name.required("the loop's name")?,
+            name: self.name.required("TF_WhileParams `name` field")?,
             inputs: &scaffold.inputs,
             condition: &condition.read(),
             keeps_going: condition.edge(&self.cond_output)?,
             body: &body.read(),
-            next_values: &scaffold
-                .body_outputs
-                .iter()
-                .map(next_value)
-                .collect::<Result<Vec<_>>>()?,
+            next_values: &next_values,
         };
         let results = scaffold.enclosing.write().add_while(&parts, weir::shapes())?;
         Ok(results.into_iter().map(|edge| scaffold.enclosing.output(edge)).collect())

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use weir_core::{Bytes, Error, Result, ResultExt, bail, ensure, error};
+use weir_core::{Bytes, DType, Error, Result, bail, ensure, error};
 
+use crate::graph::TypesOnly;
 use crate::signature::{Arg, ArgType};
 use crate::verbatim::Verbatim;
 use crate::{Attr, Attrs, Edge, Graph, Infer, Node, NodeId, Vertex, decode};
@@ -84,8 +85,12 @@ impl NodeBuilder {
 
     /// Adds the node. A refused one changes nothing.
     pub fn finish(mut self, graph: &mut Graph, shapes: &dyn Infer) -> Result<NodeId> {
-        let signature =
-            self.imply_attrs(graph).within(|| format!("{} node '{}'", self.op, self.name))?;
+        // Whatever is wrong with it, the description as a whole is an invalid argument.
+        let signature = self.imply_attrs(graph).map_err(|cause| {
+            error!(InvalidArgument, "{cause} while building NodeDef '{}' ({})", self.name, self.op)
+        })?;
+        let is_open = self.attrs.iter().any(|(_, attr)| matches!(attr, Attr::Placeholder(_)));
+        let shapes = if is_open { &TypesOnly } else { shapes };
         let mut node = Node::new(self.name, signature, self.attrs)?;
         node.device = self.device;
         let vertex = Vertex { node: Arc::new(node), inputs: self.inputs, controls: self.controls };
@@ -96,8 +101,7 @@ impl NodeBuilder {
 
     fn imply_attrs(&mut self, graph: &Graph) -> Result<Arc<crate::Signature>> {
         self.mistake.take().map_or(Ok(()), Err)?;
-        let signature = graph.library.signature(&self.op);
-        let signature = signature.map_err(|cause| error!(InvalidArgument, "{cause}"))?;
+        let signature = graph.library.signature(&self.op)?;
         let (wanted, given) = (signature.inputs.len(), self.lengths.len());
         ensure!(wanted == given, "expected {wanted} inputs, but got {given}");
         let mut rest = &self.inputs[..];
@@ -122,13 +126,22 @@ fn imply(arg: &Arg, is_list: bool, edges: &[Edge], graph: &Graph, attrs: &mut At
     if let Some(name) = &arg.count_attr {
         agree(attrs, name, Attr::Int(edges.len() as i64))?;
     }
-    let mut types = edges.iter().map(|&edge| Ok(Attr::Type(graph.port(edge)?.dtype)));
+    let mut types = edges.iter().map(|&edge| Ok(graph.port(edge)?.dtype));
+    let expect = |given: DType, wanted: DType| {
+        ensure!(given == wanted, "Input '{}' passed {given} expected {wanted}", arg.name);
+        Ok(())
+    };
     match &arg.dtype {
-        ArgType::Fixed(_) => Ok(()),
-        ArgType::Attr(name) => types.try_for_each(|dtype| agree(attrs, name, dtype?)),
-        ArgType::ListAttr(name) => agree(attrs, name, Attr::List(types.collect::<Result<_>>()?)),
+        ArgType::Fixed(wanted) => types.try_for_each(|given| expect(given?, *wanted)),
+        ArgType::Attr(name) => types.try_for_each(|given| match attrs.find(name) {
+            Some(&Attr::Type(wanted)) => expect(given?, wanted),
+            _ => agree(attrs, name, Attr::Type(given?)),
+        }),
+        ArgType::ListAttr(name) => {
+            let types = types.map(|given| given.map(Attr::Type));
+            agree(attrs, name, Attr::List(types.collect::<Result<_>>()?))
+        }
     }
-    .within(|| format!("input '{}'", arg.name))
 }
 
 fn agree(attrs: &mut Attrs, name: &str, attr: Attr) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use smallvec::SmallVec;
-use weir_core::{Bytes, Result, error};
+use weir_core::{Bytes, Result};
 use weir_proto::wire::append_submessage;
 use weir_proto::{GradientDef, Message};
 
@@ -42,10 +42,7 @@ impl Graph {
 
     /// The encoded AttrValue.
     pub fn export_attr(&self, id: NodeId, name: &str) -> Result<Bytes> {
-        let node = &self.vertex(id)?.node;
-        let attr = node.attrs().find(name);
-        let attr =
-            attr.ok_or_else(|| error!(InvalidArgument, "{node} has no attribute '{name}'"))?;
+        let attr = self.vertex(id)?.node.any_attr(name)?;
         let verbatim = self.records[id].verbatim.attr(name);
         Ok(verbatim.unwrap_or_else(|| attr.to_proto().encode_to_vec().into()))
     }
@@ -58,7 +55,7 @@ impl Graph {
         }
     }
 
-    /// How a GraphDef spells the node's inputs, then its controls.
+    /// How a GraphDef spells the node's inputs, then its controls in order of name.
     pub(crate) fn input_names(&self, id: NodeId) -> impl Iterator<Item = Cow<'_, str>> {
         let name = |id: NodeId| self.vertices[id].node.name.as_str();
         let inputs =
@@ -67,8 +64,14 @@ impl Graph {
                 _ => format!("{}:{index}", name(node)).into(),
             });
         inputs.chain(
-            self.vertices[id].controls.iter().map(move |&id| format!("^{}", name(id)).into()),
+            self.sorted_controls(id).into_iter().map(move |id| format!("^{}", name(id)).into()),
         )
+    }
+
+    pub(crate) fn sorted_controls(&self, id: NodeId) -> Vec<NodeId> {
+        let mut controls = self.vertices[id].controls.clone();
+        controls.sort_unstable_by_key(|&id| &self.vertices[id].node.name);
+        controls
     }
 
     /// Appends the fields of node `id`'s NodeDef, under another name and with other inputs.

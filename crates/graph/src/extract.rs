@@ -1,10 +1,13 @@
 //! Makes a function out of part of a graph.
+//!
+//! Its refusals use the phrases that TensorFlow's tests match.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::hash::Hasher;
 
 use rustc_hash::{FxHashMap, FxHasher};
-use weir_core::{Result, ResultExt, bail, ensure, error};
+use weir_core::{Error, Result, bail, ensure, error};
 use weir_proto::function_def::ArgAttrs;
 use weir_proto::op_def::{ArgDef, AttrDef};
 use weir_proto::{FunctionDef, Message, OpDef, wire};
@@ -31,14 +34,14 @@ impl Graph {
     pub fn extract(&self, extraction: &Extraction<'_>) -> Result<Function> {
         let extractor = Extractor {
             graph: self,
-            signature: OpDef::default(),
+            signature: OpDef { name: extraction.name.into(), ..OpDef::default() },
             def: FunctionDef::default(),
             taken: FxHashMap::default(),
             args: FxHashMap::default(),
             arg_nodes: FxHashMap::default(),
             nodes: FxHashMap::default(),
         };
-        extractor.run(extraction).within(|| format!("function '{}'", extraction.name))
+        extractor.run(extraction)
     }
 }
 
@@ -72,15 +75,21 @@ impl Extractor<'_> {
         let mut encoded_body = Vec::new();
         for &id in &body {
             let node = &self.graph.vertices[id].node;
-            wire::append_submessage(&mut encoded_body, 3, &self.encode_node(id).within(|| node)?);
+            wire::append_submessage(&mut encoded_body, 3, &self.encode_node(id)?);
             self.signature.is_stateful |= node.signature().is_stateful;
             self.declare_placeholders(node)?;
         }
         for (arg, &edge) in self.signature.output_arg.iter().zip(&extraction.outputs) {
-            self.def.ret.insert(arg.name.clone(), self.tensor(edge)?);
+            let source = self.tensor(edge)?.ok_or_else(|| {
+                self.refusal(format_args!(
+                    "TF_Output {} is neither in the function body nor among function inputs",
+                    self.graph_name(edge)
+                ))
+            })?;
+            self.def.ret.insert(arg.name.clone(), source);
         }
         self.add_control_outputs(extraction)?;
-        self.signature.name = extraction.name.into();
+
         self.signature.description = extraction.description.into();
         if extraction.appends_hash {
             let mut hasher = FxHasher::default();
@@ -90,6 +99,16 @@ impl Extractor<'_> {
         }
         self.def.signature = Some(self.signature);
         Function::decode([self.def.encode_to_vec(), encoded_body].concat().into())
+    }
+
+    fn refusal(&self, cause: impl Display) -> Error {
+        let name = &self.signature.name;
+        error!(InvalidArgument, "{cause}. Encountered while creating function '{name}'")
+    }
+
+    /// How the graph spells `edge`.
+    fn graph_name(&self, edge: Edge) -> String {
+        format!("{}:{}", self.graph.vertices[edge.node].node.name, edge.index)
     }
 
     fn unique(&mut self, name: String) -> String {
@@ -112,7 +131,11 @@ impl Extractor<'_> {
         );
         let name = self.unique(chosen.map_or_else(|| arg_name(&node.name), String::from));
         if let Some(chosen) = chosen {
-            ensure!(name == chosen, "two outputs are named '{chosen}'");
+            ensure!(
+                name == chosen,
+                "Cannot have duplicate output names. Name '{chosen}' appears more than once in \
+                 'output_names' array."
+            );
         }
         Ok(ArgDef { name, r#type: port.dtype as i32, ..ArgDef::default() })
     }
@@ -120,7 +143,11 @@ impl Extractor<'_> {
     fn add_input(&mut self, edge: Edge) -> Result<()> {
         let (arg, node) = (self.arg(edge, None)?, &self.graph.vertices[edge.node].node);
         let earlier = self.args.insert(edge, arg.name.clone());
-        ensure!(earlier.is_none(), "output {} of {node} is among the inputs twice", edge.index);
+        ensure!(
+            earlier.is_none(),
+            "TF_Output {} appears more than once in the input list",
+            self.graph_name(edge)
+        );
         self.arg_nodes.insert(edge.node, arg.name.clone());
 
         let internal = node.attrs().iter().filter(|(name, _)| name.starts_with('_'));
@@ -141,51 +168,57 @@ impl Extractor<'_> {
     fn all_but_inputs(&self) -> Result<Vec<NodeId>> {
         for &id in self.arg_nodes.keys() {
             let node = &self.graph.vertices[id].node;
-            let is_single = node.outputs().len() == 1;
-            ensure!(
-                is_single,
-                "{node} has several outputs, so it is an input only if the body is listed"
-            );
+            let (name, count) = (&node.name, node.outputs().len());
+            if count != 1 {
+                return Err(self.refusal(format_args!(
+                    "When `num_opers` is set to -1, nodes referenced in `inputs` must have a \
+                     single output. Node {name} has {count} outputs"
+                )));
+            }
         }
         Ok((0..self.graph.vertices.len()).filter(|id| !self.arg_nodes.contains_key(id)).collect())
     }
 
-    /// How the function spells `edge`.
-    fn tensor(&self, edge: Edge) -> Result<String> {
+    /// How the function spells `edge`, if it is an input or comes from the body.
+    fn tensor(&self, edge: Edge) -> Result<Option<String>> {
         if let Some(arg) = self.args.get(&edge) {
-            return Ok(arg.clone());
+            return Ok(Some(arg.clone()));
         }
         let (node, mut index) = (&self.graph.vertices[edge.node].node, edge.index);
         if let Some(name) = self.nodes.get(&edge.node) {
             for arg in &node.signature().outputs {
                 match index.checked_sub(arg.len(node.attrs())?) {
                     Some(rest) => index = rest,
-                    None => return Ok(format!("{name}:{}:{index}", arg.name)),
+                    None => return Ok(Some(format!("{name}:{}:{index}", arg.name))),
                 }
             }
         }
-        bail!(
-            InvalidArgument,
-            "output {} of {node} is neither an input nor in the body",
-            edge.index
-        )
+        Ok(None)
     }
 
     fn encode_node(&self, id: NodeId) -> Result<Vec<u8>> {
-        let vertex = &self.graph.vertices[id];
+        let (vertex, function) = (&self.graph.vertices[id], &self.signature.name);
+        let consumer = &vertex.node.name;
         let control = |id: &NodeId| match self.nodes.get(id).or(self.arg_nodes.get(id)) {
             Some(name) => Ok(format!("^{name}")),
-            None => {
-                let node = &self.graph.vertices[*id].node;
-                bail!(
-                    InvalidArgument,
-                    "the control input {node} is neither an input nor in the body"
-                )
-            }
+            None => Err(self.refusal(format_args!(
+                "The source of control edge [{}:-1 -> {consumer}:-1] is not in the body",
+                self.graph.vertices[*id].node.name
+            ))),
         };
-        let tensors = vertex.inputs.iter().map(|&edge| self.tensor(edge));
-        let inputs =
-            tensors.chain(vertex.controls.iter().map(control)).collect::<Result<Vec<_>>>()?;
+        let tensors = vertex.inputs.iter().enumerate().map(|(index, &edge)| {
+            self.tensor(edge)?.ok_or_else(|| {
+                error!(
+                    InvalidArgument,
+                    "Input {index}, '{}', of node '{consumer}' in function '{function}' is not \
+                     available. You might need to include it in inputs or include its source node \
+                     in the body",
+                    self.graph_name(edge)
+                )
+            })
+        });
+        let controls = self.graph.sorted_controls(id);
+        let inputs = tensors.chain(controls.iter().map(control)).collect::<Result<Vec<_>>>()?;
         let mut encoded = Vec::new();
         self.graph.append_node(id, &self.nodes[&id], inputs.iter(), &mut encoded);
         Ok(encoded)

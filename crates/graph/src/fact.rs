@@ -18,6 +18,8 @@ pub struct Fact {
 pub struct Handle {
     pub dtype: DType,
     pub shape: PartialShape,
+    /// The tensors after the first, if each item is a tuple, as in a queue.
+    pub others: Vec<(DType, PartialShape)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -66,7 +68,10 @@ impl Fact {
 
     /// A resource or variant scalar that holds tensors of this type and shape.
     pub fn holding(dtype: DType, shape: PartialShape) -> Self {
-        Self { handle: Some(Arc::new(Handle { dtype, shape })), ..Self::scalar() }
+        Self {
+            handle: Some(Arc::new(Handle { dtype, shape, others: Vec::new() })),
+            ..Self::scalar()
+        }
     }
 
     /// The same type, shape and handle, for a tensor whose elements may differ.
@@ -113,8 +118,8 @@ impl Fact {
     /// What holds for a tensor that either fact describes.
     pub fn relax(&self, other: &Self) -> Self {
         let handle = match (&self.handle, &other.handle) {
-            (Some(a), Some(b)) if a.dtype == b.dtype => {
-                Some(Arc::new(Handle { dtype: a.dtype, shape: a.shape.relax(&b.shape) }))
+            (Some(a), Some(b)) if a.dtype == b.dtype && a.others == b.others => {
+                Some(Arc::new(Handle { shape: a.shape.relax(&b.shape), ..Handle::clone(a) }))
             }
             _ => None,
         };

@@ -58,7 +58,7 @@ impl Function {
     /// One of the function's own attributes, as an encoded AttrValue.
     pub fn encoded_attr(&self, name: &str) -> Result<Bytes> {
         let missing =
-            || error!(InvalidArgument, "function '{}' has no attribute '{name}'", self.name());
+            || error!(InvalidArgument, "Function '{}' has no attr named '{name}'.", self.name());
         Verbatim::new(self.encoded.clone()).attr(name).ok_or_else(missing)
     }
 

@@ -134,8 +134,12 @@ impl Graph {
         match node.outputs().get(edge.index) {
             Some(port) => Ok(*port),
             None => {
-                let count = node.outputs().len();
-                bail!(OutOfRange, "{node} has {count} outputs, so it has no output {}", edge.index)
+                let (name, op, count) = (&node.name, node.op(), node.outputs().len());
+                bail!(
+                    OutOfRange,
+                    "Node '{name}' (type: '{op}', num of outputs: {count}) does not have output {}",
+                    edge.index
+                )
             }
         }
     }

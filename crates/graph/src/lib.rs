@@ -22,7 +22,7 @@ mod node;
 mod open;
 pub mod signature;
 mod tensor_name;
-mod text;
+
 mod verbatim;
 mod while_loop;
 mod widen;

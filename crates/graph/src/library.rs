@@ -60,7 +60,11 @@ impl Library {
 
     pub(crate) fn set_gradient(&mut self, function: &str, gradient: &str) -> Result<()> {
         if let Some(known) = self.gradients.get(function) {
-            ensure!(known == gradient, "function '{function}' already has the gradient '{known}'");
+            ensure!(
+                known == gradient,
+                "Cannot assign gradient function '{gradient}' to '{function}' because it already \
+                 has gradient function '{known}'"
+            );
         }
         Arc::make_mut(&mut self.gradients).insert(function.into(), gradient.into());
         Ok(())
@@ -83,7 +87,7 @@ impl Library {
     pub fn signature(&self, op: &str) -> Result<Arc<Signature>> {
         match catalog::find(op).or_else(|| self.find(op).map(|function| function.signature())) {
             Some(signature) => Ok(signature.clone()),
-            None => bail!(NotFound, "op type not registered: '{op}'"),
+            None => bail!(NotFound, "Op type not registered '{op}' in binary or graph"),
         }
     }
 
@@ -96,8 +100,8 @@ impl Library {
         }
         bail!(
             NotFound,
-            "op types not registered: '{}'. They are not part of TensorFlow 2.22: they come from \
-             another package, a custom op library or a newer version",
+            "Op type not registered '{}' in binary or graph. TensorFlow 2.22 has no such ops: they \
+             come from another package, a custom op library or a newer version",
             Vec::from_iter(unknown).join("', '")
         )
     }

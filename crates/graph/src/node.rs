@@ -4,10 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use weir_core::{DType, Result, ResultExt, ensure};
+use weir_core::{DType, Result, ResultExt, ensure, error};
 
 use crate::signature::Arg;
-use crate::{Attrs, FromAttr, Signature};
+use crate::{Attr, Attrs, FromAttr, Signature};
 
 /// The type of one input or output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +57,13 @@ impl Node {
     /// See [`Attrs::get`]. Defaults are filled in.
     pub fn attr<'a, T: FromAttr<'a>>(&'a self, name: &str) -> Result<T> {
         self.attrs.get(name)
+    }
+
+    /// The attribute of this name, of whatever kind.
+    pub fn any_attr(&self, name: &str) -> Result<&Attr> {
+        self.attrs.find(name).ok_or_else(|| {
+            error!(InvalidArgument, "Operation '{}' has no attr named '{name}'.", self.name)
+        })
     }
 
     /// One port for each tensor, with list arguments spread out.

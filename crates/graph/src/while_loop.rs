@@ -34,11 +34,17 @@ impl Graph {
     pub fn add_while(&mut self, parts: &WhileLoop<'_>, shapes: &dyn Infer) -> Result<Vec<Edge>> {
         let numbered = (1..).map(|count| format!("{}_{count}", parts.name));
         let mut scopes = std::iter::once(parts.name.to_owned()).chain(numbered);
-        let scope = scopes.find(|scope| self.find(&format!("{scope}/Enter")).is_none());
-        let scope = scope.unwrap_or_default();
+        let is_free = |name: &str| self.find(name).is_none();
+        let scope = scopes
+            .find(|scope| is_free(scope) && is_free(&scoped(scope, "Enter")))
+            .unwrap_or_default();
         self.atomically(|graph| Frame { graph, scope: &scope, shapes }.build(parts))
             .within(|| format!("loop '{}'", parts.name))
     }
+}
+
+fn scoped(scope: &str, name: &str) -> String {
+    if scope.is_empty() { name.into() } else { format!("{scope}/{name}") }
 }
 
 struct Frame<'a> {
@@ -86,7 +92,7 @@ impl Frame<'_> {
     ) -> Result<Vec<Edge>> {
         let add = |(index, &value): (usize, &Edge)| {
             let suffix = if index == 0 { String::new() } else { format!("_{index}") };
-            let mut builder = NodeBuilder::new(op, &format!("{}/{op}{suffix}", self.scope));
+            let mut builder = NodeBuilder::new(op, &(scoped(self.scope, op) + &suffix));
             wire(&mut builder, value);
             Ok(Edge { node: builder.finish(self.graph, shapes)?, index: 0 })
         };
@@ -109,7 +115,7 @@ impl Frame<'_> {
     ) -> Result<Vec<Edge>> {
         let named = |id: NodeId| Ok(part.vertex(id)?.node.name.clone());
         let mut options = ImportOptions {
-            prefix: format!("{}/{name}", self.scope),
+            prefix: scoped(self.scope, name),
             // Nodes without inputs would otherwise run outside the frame.
             controls: vec![values[0].node],
             skips_replaced_nodes: true,

@@ -114,17 +114,16 @@ fn an_edit_changes_the_revision_and_what_is_known_downstream() {
 
 #[test]
 fn a_mistake_in_api_defs_names_its_line() {
-    let deep = format!("\n{}", "op {".repeat(1000));
     for text in [
-        "\nop { a: 'open }",
+        "\nop { summary: 'open }",
         "op {\n",
-        "\nop { a: [1",
+        "\nop { arg_order: ['x'",
         "\n}",
-        "\nop { a: '\\q' }",
-        "\nop: <<END",
-        &deep,
+        "\nop { summary: '\\q' }",
+        "\nop { summary: <<END",
+        "\nop { sumary: '' }",
     ] {
         let error = ApiDefs::new(&[]).unwrap().amend(text).unwrap_err();
-        assert!(error.message().ends_with("(in line 2)"), "{text}: {error}");
+        assert!(error.message().ends_with("on line 2"), "{text}: {error}");
     }
 }

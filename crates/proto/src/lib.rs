@@ -1,7 +1,8 @@
 //! TensorFlow's wire messages, generated from `schema/`.
 //!
-//! The schema holds only the fields that Weir reads, and decoding drops the rest. Code that must
-//! hand a message back whole keeps its original bytes, which [`wire`] cuts out of the parent.
+//! The schema holds the fields that Weir reads and those that a text model must keep, and decoding
+//! drops the rest. Code that must hand a message back whole keeps its original bytes, which
+//! [`wire`] cuts out of the parent.
 
 #![forbid(unsafe_code)]
 

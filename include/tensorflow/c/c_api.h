@@ -81,7 +81,7 @@ typedef struct TF_AttrMetadata {
   // The kind of the value, or of a list's items.
   TF_AttrType type;
   // The bytes of all strings, or the dimensions of all shapes. -1 for a lone shape of unknown
-  // rank and for the other kinds.
+  // rank, for an empty list and for the other kinds.
   int64_t total_size;
 } TF_AttrMetadata;
 
@@ -450,7 +450,7 @@ void TF_SetRequestedDevice(struct TF_Graph *graph,
                            struct TF_Operation *op,
                            const char *device);
 
-// Says what a resource or variant output holds, with an encoded HandleData of at most one item.
+// Says what a resource or variant output holds, with an encoded HandleData.
 TF_CAPI_EXPORT
 void TF_SetHandleShapeAndType(struct TF_Graph *graph,
                               struct TF_Output output,

@@ -230,7 +230,7 @@ impl Importer<'_> {
 
     fn find(&self, name: &str, index: Option<usize>) -> Result<Source> {
         let Some(&position) = self.plan.by_name.get(name) else {
-            bail!(InvalidArgument, "the GraphDef has no node '{name}' to return");
+            bail!(InvalidArgument, "Requested return node '{name}' not found in graph def");
         };
         let source = Source::new(self.id(position)?, index);
         if let Source::Output(edge) = source {

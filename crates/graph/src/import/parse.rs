@@ -60,7 +60,11 @@ impl Parsed {
             ),
             parsed => parsed?,
         };
-        let VersionDef { min_consumer, bad_consumers, .. } = &parsed.versions;
+        if let Some(node) = parsed.nodes.iter().find(|node| node.op.is_empty()) {
+            bail!(InvalidArgument, "node '{}' names no op", node.name);
+        }
+        let VersionDef { producer, min_consumer, bad_consumers } = &parsed.versions;
+        ensure!(*producer >= 0, "the GraphDef has the negative version {producer}");
         ensure!(
             *min_consumer <= GRAPH_VERSION && !bad_consumers.contains(&GRAPH_VERSION),
             "the GraphDef rules out readers of version {GRAPH_VERSION}: its minimum is {min_consumer}"

@@ -112,7 +112,14 @@ impl Arg {
         let len = self.len(attrs)?;
         match &self.dtype {
             ArgType::Fixed(dtype) => ports.extend(std::iter::repeat_n(port(*dtype), len)),
-            ArgType::Attr(name) => ports.extend(std::iter::repeat_n(port(attrs.get(name)?), len)),
+            ArgType::Attr(name) => {
+                let dtype = match attrs.find(name) {
+                    // Only a function's caller will tell.
+                    Some(Attr::Placeholder(_)) => DType::Invalid,
+                    _ => attrs.get(name)?,
+                };
+                ports.extend(std::iter::repeat_n(port(dtype), len));
+            }
             ArgType::ListAttr(name) => {
                 ports.extend(attrs.get::<Vec<DType>>(name)?.into_iter().map(port));
             }

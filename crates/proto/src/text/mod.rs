@@ -1,6 +1,4 @@
 //! Turns a message in text form into its binary form.
-//!
-//! Fields that the schema lacks are skipped, as they are when a binary message is decoded.
 
 mod scanner;
 
@@ -38,75 +36,92 @@ impl std::error::Error for SyntaxError {}
 type Result<T> = std::result::Result<T, SyntaxError>;
 
 /// The binary form of `text`, which spells a message of the type `message`, such as `GraphDef`.
+/// Fields that the schema lacks are skipped, as they are when a binary message is decoded.
 pub fn to_binary(message: &str, text: &[u8]) -> Result<Vec<u8>> {
-    read_fields(&mut Scanner::new(text), message, None, 0)
+    Reader { scanner: Scanner::new(text), is_strict: false }.fields(message, None, 0)
 }
 
-/// Reads up to the bracket `close`, or else to the end of the text.
-fn read_fields(
-    scanner: &mut Scanner<'_>,
-    message: &str,
-    close: Option<u8>,
-    depth: usize,
-) -> Result<Vec<u8>> {
-    if depth > MAX_DEPTH {
-        return Err(scanner.error("less deeply nested messages"));
-    }
-    let mut binary = Vec::new();
-    while !close.map_or(scanner.peek().is_none(), |close| scanner.eat(close)) {
-        // An `Any` names the type of what it holds in square brackets.
-        let field = if scanner.eat(b'[') {
-            let url = scanner.word("a type's name")?;
-            scanner.expect(b']', "']'")?;
-            url.split_once("/tensorflow.").map(|(_, held)| {
-                append_submessage(&mut binary, 1, url.as_bytes());
-                (2, held)
-            })
-        } else {
-            let name = scanner.word("a field's name")?;
-            let found = FIELDS.binary_search_by(|(known, ..)| known.cmp(&(message, name)));
-            found.ok().map(|index| (FIELDS[index].1, FIELDS[index].2))
-        };
-        if !scanner.eat(b':') && !matches!(scanner.peek(), Some(b'{' | b'<' | b'[')) {
-            return Err(scanner.error("':' or '{'"));
+/// Like [`to_binary`] for text that people write, in which an unknown field is a mistake.
+pub fn to_binary_strictly(message: &str, text: &[u8]) -> Result<Vec<u8>> {
+    Reader { scanner: Scanner::new(text), is_strict: true }.fields(message, None, 0)
+}
+
+struct Reader<'a> {
+    scanner: Scanner<'a>,
+    is_strict: bool,
+}
+
+impl<'a> Reader<'a> {
+    /// Reads up to the bracket `close`, or else to the end of the text.
+    fn fields(&mut self, message: &str, close: Option<u8>, depth: usize) -> Result<Vec<u8>> {
+        if depth > MAX_DEPTH {
+            return Err(self.scanner.error("less deeply nested messages"));
         }
-        if scanner.eat(b'[') {
-            while !scanner.eat(b']') {
-                read_value(scanner, field, depth, &mut binary)?;
-                scanner.eat(b',');
+        let mut binary = Vec::new();
+        while !close.map_or(self.scanner.peek().is_none(), |close| self.scanner.eat(close)) {
+            let field = self.field(message, &mut binary)?;
+            if field.is_none() && self.is_strict {
+                return Err(self.scanner.error("a field that the message has"));
             }
-        } else {
-            read_value(scanner, field, depth, &mut binary)?;
+            if !self.scanner.eat(b':') && !matches!(self.scanner.peek(), Some(b'{' | b'<' | b'[')) {
+                return Err(self.scanner.error("':' or '{'"));
+            }
+            if self.scanner.eat(b'[') {
+                while !self.scanner.eat(b']') {
+                    self.value(field, depth, &mut binary)?;
+                    self.scanner.eat(b',');
+                }
+            } else {
+                self.value(field, depth, &mut binary)?;
+            }
+            let _ = self.scanner.eat(b',') || self.scanner.eat(b';');
         }
-        let _ = scanner.eat(b',') || scanner.eat(b';');
+        Ok(binary)
     }
-    Ok(binary)
-}
 
-/// Appends one value to `binary`, if the schema has its `field`: a number and a type.
-fn read_value(
-    scanner: &mut Scanner<'_>,
-    field: Option<(u32, &str)>,
-    depth: usize,
-    binary: &mut Vec<u8>,
-) -> Result<()> {
-    let (number, kind) = field.unwrap_or_default();
-    let (payload, fits) = match scanner.peek() {
-        Some(open @ (b'{' | b'<')) => {
-            scanner.eat(open);
-            let close = if open == b'{' { b'}' } else { b'>' };
-            let fields = read_fields(scanner, kind, Some(close), depth + 1)?;
-            (Some(fields), kind.starts_with(char::is_uppercase))
+    /// Reads a field's name, and gives its number and type if the schema has it.
+    fn field(&mut self, message: &str, binary: &mut Vec<u8>) -> Result<Option<(u32, &'a str)>> {
+        // An `Any` names the type of what it holds in square brackets.
+        if self.scanner.eat(b'[') {
+            let url = self.scanner.word("a type's name")?;
+            self.scanner.expect(b']', "']'")?;
+            append_submessage(binary, 1, url.as_bytes());
+            return Ok(url.split_once("/tensorflow.").map(|(_, held)| (2, held)));
         }
-        Some(b'"' | b'\'') => (Some(scanner.string()?), matches!(kind, "string" | "bytes")),
-        _ => (None, append_scalar(binary, number, kind, scanner.word("a value")?).is_some()),
-    };
-    match (field, payload) {
-        (Some(_), _) if !fits => return Err(scanner.error("a value of the field's type")),
-        (Some(_), Some(payload)) => append_submessage(binary, number, &payload),
-        _ => {}
+        let name = self.scanner.word("a field's name")?;
+        let found = FIELDS.binary_search_by(|(known, ..)| known.cmp(&(message, name)));
+        Ok(found.ok().map(|index| (FIELDS[index].1, FIELDS[index].2)))
     }
-    Ok(())
+
+    /// Appends one value to `binary`, if the schema has its `field`.
+    fn value(
+        &mut self,
+        field: Option<(u32, &str)>,
+        depth: usize,
+        binary: &mut Vec<u8>,
+    ) -> Result<()> {
+        let (number, kind) = field.unwrap_or_default();
+        let is_string = matches!(kind, "string" | "bytes");
+        let (payload, fits) = match self.scanner.peek() {
+            Some(b'<') if self.scanner.is_at_block() => (Some(self.scanner.block()?), is_string),
+            Some(open @ (b'{' | b'<')) => {
+                self.scanner.eat(open);
+                let close = if open == b'{' { b'}' } else { b'>' };
+                let fields = self.fields(kind, Some(close), depth + 1)?;
+                (Some(fields), kind.starts_with(char::is_uppercase))
+            }
+            Some(b'"' | b'\'') => (Some(self.scanner.string()?), is_string),
+            _ => {
+                (None, append_scalar(binary, number, kind, self.scanner.word("a value")?).is_some())
+            }
+        };
+        match (field, payload) {
+            (Some(_), _) if !fits => return Err(self.scanner.error("a value of the field's type")),
+            (Some(_), Some(payload)) => append_submessage(binary, number, &payload),
+            _ => {}
+        }
+        Ok(())
+    }
 }
 
 fn append_scalar(binary: &mut Vec<u8>, number: u32, kind: &str, word: &str) -> Option<()> {
@@ -127,6 +142,10 @@ fn append_scalar(binary: &mut Vec<u8>, number: u32, kind: &str, word: &str) -> O
         ("bool", "false" | "False" | "f" | "0") => append(WireType::Varint, &[0]),
         ("int32" | "int64" | "uint32" | "uint64", _) => {
             append(WireType::Varint, &varint(integer(word)?));
+        }
+        ("sint64", _) => {
+            let int = integer(word)? as i64;
+            append(WireType::Varint, &varint((int << 1 ^ int >> 63) as u64));
         }
         _ => return None,
     }

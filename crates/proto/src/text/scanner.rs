@@ -67,6 +67,21 @@ impl<'a> Scanner<'a> {
         Ok(string)
     }
 
+    pub fn is_at_block(&self) -> bool {
+        self.rest.starts_with(b"<<")
+    }
+
+    /// After `<<END`, the lines up to one that starts with `END`. ApiDefs use these for long texts.
+    pub fn block(&mut self) -> Result<Vec<u8>> {
+        self.take_while(2, |byte| byte == b'<');
+        let end = [b"\n", self.take_while(usize::MAX, |byte| byte != b'\n')].concat();
+        let len = self.rest.windows(end.len()).position(|window| window == end);
+        let len = len.ok_or_else(|| self.error("the end of the block"))?;
+        let lines = self.rest.get(1..len).unwrap_or_default();
+        self.rest = &self.rest[len + end.len()..];
+        Ok(lines.into())
+    }
+
     fn escape(&mut self, string: &mut Vec<u8>) -> Option<()> {
         if let Some(code) = self.digits(3, 8) {
             string.push(code as u8);
