@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use weir_kernels::Pool;
-use weir_kernels::fork::{self, Shield, generation};
+use weir_kernels::fork::{Shield, generation, pause_if_forking};
 
 /// Runs `task` on a worker, by holding the caller in its own task until that has happened.
 fn on_a_worker(pool: &Pool, task: impl Fn() + Sync) {

@@ -110,7 +110,7 @@ impl Session {
         values: &[Tensor],
         options: &RunOptions,
     ) -> Result<Vec<Tensor>> {
-        self.run_with(request, values, options, None, |effort| self.cached(request, effort))
+        self.run_with(values, options, None, |effort| self.cached(request, effort))
     }
 
     /// Like [`Self::run`], and times each step.
@@ -121,7 +121,7 @@ impl Session {
         options: &RunOptions,
         trace: &mut Trace,
     ) -> Result<Vec<Tensor>> {
-        self.run_with(request, values, options, Some(trace), |effort| self.cached(request, effort))
+        self.run_with(values, options, Some(trace), |effort| self.cached(request, effort))
     }
 
     /// Like [`Self::run`], for a request that will not come again and so is not worth optimizing.
@@ -132,7 +132,7 @@ impl Session {
         options: &RunOptions,
     ) -> Result<Vec<Tensor>> {
         let compiled = Arc::new(self.compile(request, Effort::Plain)?);
-        self.run_with(request, values, options, None, |_| Ok(compiled.clone()))
+        self.run_with(values, options, None, |_| Ok(compiled.clone()))
     }
 
     /// Stops the runs in flight at their next step, and refuses later ones.
@@ -171,7 +171,6 @@ impl Session {
 
     fn run_with(
         &self,
-        request: &Request<'_>,
         values: &[Tensor],
         options: &RunOptions,
         trace: Option<&mut Trace>,

@@ -5,6 +5,7 @@
 mod compare;
 mod fixture;
 mod gradients;
+mod op_list;
 mod replay;
 
 use std::collections::BTreeSet;

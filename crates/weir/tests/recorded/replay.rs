@@ -88,7 +88,7 @@ fn graph_def(case: &Case, form: &Form) -> Verdict<Bytes> {
             Some(shape) => ("shape", Some(Value::Shape(shape))),
             None => {
                 node.op = "Const".into();
-                ("value", case.inputs[index].value.clone().map(Value::Tensor))
+                ("value", case.inputs[index].value.clone().map(Box::new).map(Value::Tensor))
             }
         };
         node.attr.remove("shape");
