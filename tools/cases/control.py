@@ -134,6 +134,17 @@ def default_value(x: Any) -> list[Run]:
     return [Run(y), Run(y, {scale: 5.0}), Run(y)]
 
 
+def fed_assignment(x: Any) -> list[Run]:
+    """Feeding a node's output does not stop it from running as a target or a control input."""
+    total = tf.raw_ops.VariableV2(shape=[3], dtype=tf.float32)
+    added = tf.raw_ops.AssignAdd(ref=total, value=x)
+    with tf.control_dependencies([added]):
+        after = tf.identity(x)
+    other = {added: floats(3)}
+    runs = [Run(targets=tf.raw_ops.Assign(ref=total, value=x)), Run((), other, added)]
+    return [*runs, Run(after, other), Run(total), Run(added, {total: floats(3)})]
+
+
 def raw_switch(x: Any, flag: Any) -> list[Run]:
     untaken, taken = tf.raw_ops.Switch(data=x, pred=flag)
     merged = tf.raw_ops.Merge(inputs=[untaken + 1, taken * 2])
@@ -185,6 +196,7 @@ def cases() -> Cases:
     yield graph("inner tensors", inner_tensors, fed(x, None))
     yield graph("default value", default_value, x)
     yield graph("fed and fetched", lambda x: Run(x, {x: floats(3)}), x).fails()
+    yield graph("fed assignment", fed_assignment, x).fails()
     yield graph("unfed", lambda x: Run(-x, {x: None}), x).fails()
     yield graph("case", switch_case, x, 0)
     yield graph("case with state", case_with_state, x, 0)

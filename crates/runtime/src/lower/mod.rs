@@ -14,7 +14,7 @@ pub use role::{BUILT_IN, Role};
 use rustc_hash::FxHashMap;
 pub use schedule::needed_nodes;
 pub use schedule::{Item, Schedule};
-use weir_core::{DType, PartialShape, Result, ResultExt, error};
+use weir_core::{DType, PartialShape, Result, ResultExt, ensure, error};
 use weir_graph::signature::catalog;
 use weir_graph::{Attr, Attrs, Edge, Fact, FunctionRef, Library, Node, NodeId, Port, Vertex};
 use weir_op::program::{Action, BlockId, Program, Route, ValueId};
@@ -171,7 +171,12 @@ impl<'a> Lowering<'a> {
 
     /// What `edge` brings to an input of type `port`.
     fn input(&mut self, scope: &Scope<'_>, edge: Edge, port: Port) -> Result<ValueId> {
-        if port.is_ref { scope.value(edge) } else { self.read(scope, edge) }
+        if !port.is_ref {
+            return self.read(scope, edge);
+        }
+        let source = &scope.vertices[edge.node].node;
+        ensure!(!scope.fed.contains_key(&edge), "{source} is fed, but is needed as a variable");
+        scope.value(edge)
     }
 
     /// The value of `edge`. A reference variable is read now, as late as possible.

@@ -57,8 +57,9 @@ impl Progress {
                 None => blocked.contains(&edge.node),
             };
             let waits = |vertex: &Vertex| {
-                let mut controls = vertex.controls.iter().map(|&node| Edge { node, index: 0 });
-                vertex.inputs.iter().any(is_late) || controls.any(|edge| is_late(&edge))
+                let is_pending =
+                    |&node: &NodeId| blocked.contains(&node) || is_late(&Edge { node, index: 0 });
+                vertex.inputs.iter().any(is_late) || vertex.controls.iter().any(is_pending)
             };
             let is_blocked = nodes.iter().any(|&id| waits(&vertices[id]));
             blocked.extend(nodes.into_iter().filter(|_| is_blocked));

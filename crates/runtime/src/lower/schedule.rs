@@ -121,15 +121,15 @@ fn cycle(what: &str) -> Error {
     error!(InvalidArgument, "{what} depends on a cycle")
 }
 
-/// The nodes that must run for `edges` and `controls`. Feeding a node's outputs replaces it.
+/// The nodes that must run for `edges` and `controls`. A fed placeholder has nothing to do.
 fn needs<'a>(
     scope: &'a Scope<'_>,
     edges: &'a [Edge],
     controls: &'a [NodeId],
 ) -> impl Iterator<Item = NodeId> + 'a {
     let is_replaced = |node: NodeId| {
-        let count = scope.vertices[node].node.outputs().len();
-        count > 0 && (0..count).all(|index| scope.fed.contains_key(&Edge { node, index }))
+        matches!(scope.vertices[node].node.op(), "Placeholder" | "PlaceholderWithDefault" | "_Arg")
+            && scope.fed.contains_key(&Edge { node, index: 0 })
     };
     let computed = edges.iter().filter(|edge| !scope.fed.contains_key(edge)).map(|edge| edge.node);
     computed.chain(controls.iter().copied().filter(move |&node| !is_replaced(node)))
