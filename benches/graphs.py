@@ -9,7 +9,7 @@ from benches import libraries
 from benches.report import print_table
 
 STAGES = ("Build", "Import", "Plan and first run", "Later run")
-TURNS = 3
+TURNS = 7
 
 
 def main() -> None:
