@@ -8,6 +8,8 @@ const VERSION_SCRIPT: &str = "src/symbol_versions.map";
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed={VERSION_SCRIPT}");
+    // For the tests, which look for a C compiler.
+    println!("cargo::rustc-env=TARGET={}", env::var("TARGET")?);
     let is_unix = env::var_os("CARGO_CFG_UNIX").is_some();
     if !is_unix || env::var("CARGO_CFG_TARGET_VENDOR")? == "apple" {
         return Ok(());

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
+use std::fs;
 
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -35,7 +35,9 @@ pub fn declared(header: &Path) -> Vec<String> {
 pub fn compile(name: &str, language: &str, standard: &str, source: &str) {
     let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     fs::write(&file, source).unwrap();
-    let mut compiler = Command::new(env::var_os("CC").unwrap_or("cc".into()));
+    let mut build = cc::Build::new();
+    build.target(env!("TARGET")).host(env!("TARGET")).opt_level(0).cargo_metadata(false);
+    let mut compiler = build.get_compiler().to_command();
     compiler.args(["-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-pedantic", "-x", language]);
     output(
         compiler.arg(format!("-std={standard}")).arg("-I").arg(root().join("include")).arg(file),
