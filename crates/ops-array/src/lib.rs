@@ -3,7 +3,6 @@
 #![forbid(unsafe_code)]
 
 mod blocks;
-mod combine;
 mod concat;
 mod diagonal;
 mod facts;

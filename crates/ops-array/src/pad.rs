@@ -3,11 +3,11 @@
 use smallvec::SmallVec;
 use weir_core::{Dims, Result, Tensor, ensure, merge_dims, try_filled};
 use weir_graph::{Fact, Node};
+use weir_op::engine::combine::{Combine, place};
 use weir_op::engine::gather::{Slices, pick_along};
 use weir_op::engine::strided::{Layout, copy};
 use weir_op::{Context, Kernel, Op};
 
-use crate::combine::{Combine, place};
 use crate::facts::{edited, only, plus, same_rank, size, with_rank};
 use crate::gradient;
 use crate::ints;

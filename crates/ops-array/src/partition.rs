@@ -2,10 +2,10 @@
 
 use weir_core::{PartialShape, Result, ensure, try_filled};
 use weir_graph::{Fact, Node};
+use weir_op::engine::combine::{Combine, place};
 use weir_op::engine::gather::{Slices, pick, with_indices};
 use weir_op::{Kernel, Op};
 
-use crate::combine::{Combine, place};
 use crate::facts::{edited, only, shape_of, sizes};
 use crate::gradient;
 

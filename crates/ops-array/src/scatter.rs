@@ -2,11 +2,11 @@
 
 use weir_core::{PartialShape, Result, Tensor, bail, ensure};
 use weir_graph::{Fact, Node};
+use weir_op::engine::combine::{Combine, place};
 use weir_op::engine::gather::Slices;
 use weir_op::engine::strided::broadcast_to;
 use weir_op::{Context, Kernel, Op};
 
-use crate::combine::{Combine, place};
 use crate::facts::{check_rank, only, shape_of, spelled};
 use crate::gather::{flat_positions, ignores_bad_indices};
 use crate::gradient;

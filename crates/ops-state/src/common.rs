@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use weir_core::{DType, Dim, Element, Opaque, PartialShape, Result, Tensor, ensure};
 use weir_graph::{Fact, Node};
+use weir_op::engine::combine::Combine;
 
 /// The shared name that asks for a fresh resource on every run.
 pub const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
@@ -34,6 +35,16 @@ pub fn count(tensor: &Tensor) -> Result<usize> {
     let count = *scalar::<i32>(tensor)?;
     ensure!(count >= 0, "a size or an index cannot be {count}");
     Ok(count as usize)
+}
+
+/// The sum of two gradients that a list or an optional holds.
+pub fn sum(a: &Tensor, b: &Tensor) -> Result<Tensor> {
+    ensure!(a.dtype() == b.dtype() && a.dims() == b.dims(), "cannot add {a:?} and {b:?}");
+    if a.dtype() == DType::Variant {
+        return a.plus_variants(b);
+    }
+    let mut sum = a.clone();
+    Combine::Add.apply(&mut sum, b).map(|()| sum)
 }
 
 pub fn same_type(held: DType, wanted: DType) -> Result<()> {

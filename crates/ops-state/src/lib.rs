@@ -6,7 +6,6 @@ mod array;
 mod assert;
 mod checkpoint;
 mod clock;
-mod combine;
 mod common;
 mod gradient;
 mod list;

@@ -6,8 +6,7 @@ use weir_core::{Bool, DType, Object, Opaque, PartialShape, Result, Tensor, bail,
 use weir_graph::{Fact, Node};
 use weir_op::{Kernel, Op, shape};
 
-use crate::combine::sum;
-use crate::common::{same_type, variant};
+use crate::common::{same_type, sum, variant};
 use crate::gradient;
 
 pub const OPS: &[Op] = &[

@@ -2,6 +2,7 @@
 
 pub mod broadcast;
 pub mod cast;
+pub mod combine;
 pub mod convolution;
 pub mod gather;
 pub mod number;

@@ -14,8 +14,8 @@ use weir_core::{
     Bytes, DType, Dims, Object, Opaque, PartialShape, Result, Tensor, bail, ensure, error,
 };
 use weir_op::Context;
+use weir_op::engine::combine::Combine;
 
-use crate::combine::Sign;
 use crate::common::same_type;
 use crate::rows::{check_item, common_dims, grow};
 
@@ -96,7 +96,7 @@ impl TensorArray {
         }
         item.dims = Some(value.dims().into());
         match &mut item.value {
-            Some(sum) => Sign::Plus.combine(self.dtype)?(sum.bytes_mut()?, value.bytes()?),
+            Some(sum) => Combine::Add.apply(sum, &value)?,
             None => item.value = Some(value),
         }
         Ok(())

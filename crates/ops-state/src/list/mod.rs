@@ -14,8 +14,7 @@ use std::sync::Arc;
 use weir_core::{DType, Object, Opaque, PartialShape, Result, Tensor, ensure, error};
 use weir_graph::{Fact, Node};
 
-use crate::combine::sum;
-use crate::common::{held_shape, same_type};
+use crate::common::{held_shape, same_type, sum};
 use crate::rows::{check_item, grow};
 
 #[derive(Clone, Debug)]

@@ -8,9 +8,9 @@ pub mod scatter;
 
 use weir_core::{DType, PartialShape, Result, Tensor, bail, ensure};
 use weir_graph::{Fact, Node};
+use weir_op::engine::combine::Combine;
 use weir_op::{Inputs, Kernel, Outputs, Variable};
 
-use crate::combine::Sign;
 use crate::common::{held_shape, same_type};
 
 /// All that sets an op on reference variables apart from its twin on resource variables.
@@ -61,11 +61,11 @@ fn like_value(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
 
 /// Adds a value to a variable, or subtracts it.
 fn adjust(node: &Node) -> Result<Kernel> {
-    let (kind, combine) = (Kind::of(node), Sign::of(node.op()).combine(node.inputs()[1].dtype)?);
+    let (kind, combine) = (Kind::of(node), Combine::of(node.op()));
     Ok(Kernel::multiple(move |_, inputs| {
         kind.variable(&inputs[0])?.update(|value| {
             check_like(value, &inputs[1])?;
-            combine(value.bytes_mut()?, inputs[1].bytes()?);
+            combine.apply(value, &inputs[1])?;
             Ok(kind.outputs(inputs))
         })
     }))

@@ -1,9 +1,11 @@
 //! Writes slices into a tensor by index, or combines them with what is there.
 
 use weir_core::{
-    Bool, Cell, Complex32, Complex64, DType, Result, Tensor, bf16, f16, with_cell, with_element,
+    Bool, Cell, Complex32, Complex64, DType, Result, Tensor, bf16, ensure, f16, with_cell,
+    with_element,
 };
-use weir_op::engine::gather::Slices;
+
+use super::gather::Slices;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Combine {
@@ -12,6 +14,24 @@ pub enum Combine {
     Subtract,
     Min,
     Max,
+}
+
+impl Combine {
+    /// The arithmetic that ends the name of an op such as `ScatterSub` or `AssignAddVariableOp`.
+    pub fn of(op: &str) -> Self {
+        match op.trim_end_matches("VariableOp") {
+            op if op.ends_with("Add") => Self::Add,
+            op if op.ends_with("Sub") => Self::Subtract,
+            _ => Self::Assign,
+        }
+    }
+
+    /// Combines all of `change` with `target`, which has the same type and shape.
+    pub fn apply(self, target: &mut Tensor, change: &Tensor) -> Result<()> {
+        let fits = target.dtype() == change.dtype() && target.dims() == change.dims();
+        ensure!(fits, "cannot combine {target:?} and {change:?}");
+        place(self, target, Slices::new(change.dims(), 0..0), &[0], change)
+    }
 }
 
 /// Combines each slice of `updates` with the one of `target` at its position, in order.
