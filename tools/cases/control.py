@@ -171,6 +171,7 @@ def references_in_a_loop(count: Any) -> list[Run]:
     entered = raw.RefEnter(data=counter, frame_name="loop")
     merged = raw.RefMerge(inputs=[entered, entered]).output
     done, going = raw.RefSwitch(data=merged, pred=raw.LoopCond(input=merged < limit))
+    going = raw.RefIdentity(input=going)
     merged.op._update_input(1, raw.RefNextIteration(data=raw.AssignAdd(ref=going, value=one)))
     start = raw.Assign(ref=counter, value=0)
     return [Run(targets=start), Run(raw.RefExit(data=done)), Run(counter)]

@@ -61,7 +61,9 @@ impl Infer for Shapes {
                 fact.handle.clone_from(&inputs[0].handle);
                 vec![fact]
             }
-            Some(Role::Enter | Role::Exit | Role::NextIteration | Role::LoopCond) => {
+            Some(
+                Role::Enter | Role::Exit | Role::NextIteration | Role::LoopCond | Role::RefIdentity,
+            ) => {
                 vec![passed(0)]
             }
         };

@@ -90,7 +90,7 @@ impl<'a> Sweep<'a> {
                 return self.call(id, vertex, upstream).within(place);
             }
             Some(Role::While) => return self.repeat(id, vertex, upstream).within(place),
-            Some(Role::Enter) => gradient::unchanged,
+            Some(Role::Enter | Role::RefIdentity) => gradient::unchanged,
             Some(Role::Switch) if frames::is_loop_switch(graph, id) => switches::into_body,
             Some(Role::Switch) => switches::switch,
             Some(Role::Merge) => switches::merge,

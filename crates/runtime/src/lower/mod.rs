@@ -29,7 +29,6 @@ const PASS_THROUGH: &[&str] = &[
     "NoOp",
     "PlaceholderWithDefault",
     "PreventGradient",
-    "RefIdentity",
     "Snapshot",
     "StopGradient",
 ];

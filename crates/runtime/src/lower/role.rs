@@ -17,6 +17,8 @@ pub enum Role {
     Exit,
     NextIteration,
     LoopCond,
+    /// Hands on a reference variable without reading it.
+    RefIdentity,
     /// Runs even after dead nodes.
     Trigger,
 }
@@ -49,5 +51,6 @@ roles! {
     Exit: "Exit" | "RefExit";
     NextIteration: "NextIteration" | "RefNextIteration";
     LoopCond: "LoopCond";
+    RefIdentity: "RefIdentity";
     Trigger: "ControlTrigger";
 }
