@@ -12,6 +12,8 @@ use crate::{Function, Signature};
 #[derive(Clone, Default)]
 pub struct Library {
     functions: Arc<BTreeMap<String, Arc<Function>>>,
+    /// See [`Self::size`].
+    size: usize,
     /// By function, the name of the one that gives its gradient.
     gradients: Arc<BTreeMap<String, String>>,
 }
@@ -23,6 +25,11 @@ impl Library {
 
     pub fn get(&self, name: &str) -> Result<&Arc<Function>> {
         self.find(name).ok_or_else(|| error!(NotFound, "there is no function '{name}'"))
+    }
+
+    /// The functions and their nodes, counted together.
+    pub fn size(&self) -> usize {
+        self.size
     }
 
     /// In order of name.
@@ -39,6 +46,7 @@ impl Library {
     pub fn add(&mut self, function: Arc<Function>) -> Result<()> {
         self.check(&function)?;
         if self.find(function.name()).is_none() {
+            self.size += size_of_function(&function);
             Arc::make_mut(&mut self.functions).insert(function.name().into(), function);
         }
         Ok(())
@@ -72,7 +80,8 @@ impl Library {
 
     pub(crate) fn remove(&mut self, name: &str) -> Result<()> {
         ensure!(self.find(name).is_some(), "there is no function '{name}' to remove");
-        Arc::make_mut(&mut self.functions).remove(name);
+        let removed = Arc::make_mut(&mut self.functions).remove(name);
+        self.size -= removed.as_deref().map_or(0, size_of_function);
         Arc::make_mut(&mut self.gradients).remove(name);
         Ok(())
     }
@@ -105,6 +114,10 @@ impl Library {
             Vec::from_iter(unknown).join("', '")
         )
     }
+}
+
+fn size_of_function(function: &Function) -> usize {
+    function.def().node_def.len() + 1
 }
 
 fn check_same(function: &Function, namesake: Option<&Arc<Function>>) -> Result<()> {

@@ -12,10 +12,8 @@ use std::sync::Arc;
 pub use partial::Progress;
 pub use role::{BUILT_IN, Role};
 use rustc_hash::FxHashMap;
-pub use schedule::needed_nodes;
-pub use schedule::{Item, Schedule};
+pub use schedule::{Item, Schedule, needed_nodes};
 use weir_core::{DType, PartialShape, Result, ResultExt, ensure, error};
-use weir_graph::signature::catalog;
 use weir_graph::{Attr, Attrs, Edge, Fact, FunctionRef, Library, Node, NodeId, Port, Vertex};
 use weir_op::program::{Action, BlockId, Program, Route, ValueId};
 use weir_op::{Effects, Registry};
@@ -65,15 +63,13 @@ struct Lowered {
 
 impl<'a> Lowering<'a> {
     pub fn new(registry: &'static Registry, library: &'a Library, optimize: bool) -> Self {
-        let sizes = library.iter().map(|function| function.def().node_def.len() + 1);
-        let budget = sizes.sum::<usize>() * calls::MAX_EXPANSION;
         Self {
             program: Program::new(registry),
             library: Cow::Borrowed(library),
             optimize,
             inlining: Vec::new(),
             depth: 0,
-            budget,
+            budget: library.size() * calls::MAX_EXPANSION,
             is_for_facts: false,
         }
     }
@@ -182,12 +178,12 @@ impl<'a> Lowering<'a> {
     fn read(&mut self, scope: &Scope<'_>, edge: Edge) -> Result<ValueId> {
         let (value, source) = (scope.value(edge)?, &scope.vertices[edge.node].node);
         let port = source.outputs()[edge.index];
-        let is_reference = port.is_ref && !scope.fed.contains_key(&edge);
-        let Some(signature) = catalog::find("ReadVariableOp").filter(|_| is_reference) else {
+        if !port.is_ref || scope.fed.contains_key(&edge) {
             return Ok(value);
-        };
+        }
+        let signature = self.library.signature("ReadVariableOp")?;
         let attrs = Attrs::from_iter([("dtype", Attr::Type(port.dtype))]);
-        let node = Arc::new(Node::new(source.name.clone(), signature.clone(), attrs)?);
+        let node = Arc::new(Node::new(source.name.clone(), signature, attrs)?);
         let facts = vec![self.program[value].fact.without_value()];
         Ok(self.step(Action::Op, &node, Effects::ReadsVariables, vec![value], vec![], facts)[0])
     }
