@@ -135,9 +135,9 @@ pub unsafe extern "C" fn TF_Run(
     let names = [(input_names, ninputs), (output_names, noutputs), (target_oper_names, ntargets)];
     // SAFETY: The host promises that each array is as long as its count.
     barrier(status, (), || unsafe {
-        exchange((inputs.cast_const(), ninputs), (outputs, noutputs), |values| {
+        exchange((inputs.cast_const(), ninputs), (outputs, noutputs), |values, receiver| {
             let session = session.required("session")?;
-            session.wiring(names)?.run(&session.0, values, run_options, run_metadata)
+            session.wiring(names)?.run(&session.0, values, run_options, run_metadata, receiver)
         })
     });
 }
@@ -182,10 +182,11 @@ pub unsafe extern "C" fn TF_PRun(
     let names = [(input_names, ninputs), (output_names, noutputs), (target_oper_names, ntargets)];
     // SAFETY: The host promises that each array is as long as its count.
     barrier(status, (), || unsafe {
-        exchange((inputs.cast_const(), ninputs), (outputs, noutputs), |values| {
+        exchange((inputs.cast_const(), ninputs), (outputs, noutputs), |values, receiver| {
             let session = session.required("session")?;
             let wiring = session.wiring(names)?;
-            session.0.continue_partial_run(handle.required("handle")?, &wiring.request(), values)
+            let name = handle.required("handle")?;
+            receiver.extend(session.0.continue_partial_run(name, &wiring.request(), values)?)
         })
     });
 }

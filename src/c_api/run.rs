@@ -10,7 +10,7 @@ use weir_graph::{Edge, NodeId};
 use super::graph::TF_Graph;
 use super::operation::{TF_Operation, TF_Output};
 use super::session::{self, TF_Session};
-use crate::ffi::{Out, Shared, Text, array, barrier, c_string, cleared, shielded};
+use crate::ffi::{Out, Required, Shared, Text, array, barrier, c_string, cleared, shielded};
 use crate::tf_buffer::TF_Buffer;
 use crate::tf_status::TF_Status;
 use crate::tf_tensor::TF_Tensor;
@@ -75,18 +75,36 @@ impl Wiring {
         values: &[Tensor],
         options: Option<&TF_Buffer>,
         metadata: Option<&mut TF_Buffer>,
-    ) -> Result<Vec<Tensor>> {
+        receiver: &mut Receiver<'_>,
+    ) -> Result<()> {
         let options = session::run_options(options)?;
-        let Some(buffer) = metadata else { return session.run(&self.request(), values, &options) };
+        let Some(buffer) = metadata else {
+            return session.run_into(&self.request(), values, &options, |it| receiver.push(it));
+        };
         buffer.check_empty()?;
         let (outputs, metadata) = session.run_with_metadata(&self.request(), values, &options)?;
         // Even no bytes get an address, because the Rust crate makes a slice of it.
         buffer.put(&metadata)?;
-        Ok(outputs)
+        receiver.extend(outputs)
     }
 
     pub fn start_partial_run(&self, session: &Session, handle: &Out<*const c_char>) -> Result<()> {
         handle.set(c_string(&session.start_partial_run(&self.request())?).into_raw())
+    }
+}
+
+/// The places in the host's array that are still to get a result.
+pub(super) struct Receiver<'a>(std::slice::IterMut<'a, Option<Box<TF_Tensor>>>);
+
+impl Receiver<'_> {
+    #[inline]
+    fn push(&mut self, result: Tensor) -> Result<()> {
+        *self.0.next().required("room for a result")? = Some(TF_Tensor::expose(result)?);
+        Ok(())
+    }
+
+    pub fn extend(&mut self, results: Vec<Tensor>) -> Result<()> {
+        results.into_iter().try_for_each(|result| self.push(result))
     }
 }
 
@@ -98,7 +116,7 @@ impl Wiring {
 pub(super) unsafe fn exchange(
     inputs: Counted<Shared<TF_Tensor>>,
     (outputs, noutputs): (*mut Option<Box<TF_Tensor>>, c_int),
-    run: impl FnOnce(&[Tensor]) -> Result<Vec<Tensor>>,
+    run: impl FnOnce(&[Tensor], &mut Receiver<'_>) -> Result<()>,
 ) -> Result<()> {
     let mut values = Few::new();
     // SAFETY: The caller promises the tensors.
@@ -108,11 +126,7 @@ pub(super) unsafe fn exchange(
     // SAFETY: The caller promises the room. The array may be the one just read.
     let slots = unsafe { cleared(outputs, noutputs) }?;
     read?;
-    for (index, result) in run(&values)?.into_iter().enumerate() {
-        let tensor = TF_Tensor::expose(result).inspect_err(|_| slots.fill_with(|| None))?;
-        slots[index] = Some(tensor);
-    }
-    Ok(())
+    run(&values, &mut Receiver(slots.iter_mut())).inspect_err(|_| slots.fill_with(|| None))
 }
 
 /// Feeds `input_values` to `inputs`, runs `target_opers`, and writes the values of `outputs` to
@@ -135,11 +149,11 @@ pub unsafe extern "C" fn TF_SessionRun(
 ) {
     // SAFETY: The host promises that each array is as long as its count.
     shielded(status, (), || unsafe {
-        exchange((input_values, ninputs), (output_values, noutputs), |values| {
+        exchange((input_values, ninputs), (output_values, noutputs), |values, receiver| {
             let TF_Session { session, graph } = session.required("session")?;
             Wiring::default()
                 .read(graph, (inputs, ninputs), (outputs, noutputs), (target_opers, ntargets))?
-                .run(session, values, run_options, run_metadata)
+                .run(session, values, run_options, run_metadata, receiver)
         })
     });
 }
@@ -188,11 +202,12 @@ pub unsafe extern "C" fn TF_SessionPRun(
 ) {
     // SAFETY: The host promises that each array is as long as its count.
     barrier(status, (), || unsafe {
-        exchange((input_values, ninputs), (output_values, noutputs), |values| {
+        exchange((input_values, ninputs), (output_values, noutputs), |values, receiver| {
             let TF_Session { session, graph } = session.required("session")?;
             let mut wiring = Wiring::default();
             wiring.read(graph, (inputs, ninputs), (outputs, noutputs), (target_opers, ntargets))?;
-            session.continue_partial_run(handle.required("handle")?, &wiring.request(), values)
+            let name = handle.required("handle")?;
+            receiver.extend(session.continue_partial_run(name, &wiring.request(), values)?)
         })
     });
 }

@@ -102,7 +102,8 @@ impl HostTensor {
     /// The elements as they are now. Numbers stay in the host's reach: see `Tensor::into_private`.
     #[inline]
     pub fn value(&self) -> Result<Tensor> {
-        if self.memory.dtype() == self.dtype && self.memory.dims() == &self.dims[..] {
+        // A loop, since a call of `memcmp` costs more than comparing a few sizes.
+        if self.memory.dtype() == self.dtype && self.memory.dims().iter().eq(&self.dims) {
             return Ok(self.memory.clone());
         }
         self.reinterpret()

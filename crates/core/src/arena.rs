@@ -2,7 +2,7 @@
 
 use triomphe::Arc;
 
-use crate::storage::Storage;
+use crate::storage::{SMALL_BYTES, Storage};
 use crate::{DType, Result, Tensor, element_count};
 
 /// How many buffers of each kind are kept. The longest idle one goes first.
@@ -20,14 +20,14 @@ pub struct Arena {
 }
 
 impl Arena {
-    /// Requests up to this many bytes all get a buffer of this size, so any fits any.
-    pub const SMALL_BYTES: usize = 64;
+    /// Requests up to this many bytes are the cheapest to serve.
+    pub const SMALL_BYTES: usize = SMALL_BYTES;
 
     /// A writable tensor whose plain elements hold stale values.
     #[inline]
     pub fn allocate(&mut self, dtype: DType, dims: &[usize]) -> Result<Tensor> {
         if dims.is_empty() && dtype.is_plain() {
-            return Ok(Tensor::over(self.take_small()?, dtype, &[], 1));
+            return Ok(Tensor::over(self.take_small(), dtype, &[], 1));
         }
         self.allocate_any(dtype, dims)
     }
@@ -36,7 +36,7 @@ impl Arena {
         let len = element_count(dims)?;
         let reused = match len.checked_mul(dtype.width()).filter(|_| dtype.is_plain()) {
             None => None,
-            Some(..=Self::SMALL_BYTES) => Some(self.take_small()?),
+            Some(..=Self::SMALL_BYTES) => Some(self.take_small()),
             Some(bytes) => self.take_large(bytes),
         };
         match reused {
@@ -46,8 +46,8 @@ impl Arena {
     }
 
     #[inline]
-    fn take_small(&mut self) -> Result<Arc<Storage>> {
-        self.small.pop().map_or_else(|| Storage::zeroed(DType::U8, Self::SMALL_BYTES), Ok)
+    fn take_small(&mut self) -> Arc<Storage> {
+        self.small.pop().unwrap_or_else(Storage::small)
     }
 
     fn take_large(&mut self, bytes: usize) -> Option<Arc<Storage>> {
@@ -77,7 +77,7 @@ impl Arena {
     pub fn recycle(&mut self, tensor: Tensor) {
         let mut storage = tensor.storage;
         let Some(unique) = Arc::get_mut(&mut storage) else { return };
-        unique.derived.get_mut().clear();
+        unique.forget_derived();
         match unique.reusable_bytes() {
             Some(Self::SMALL_BYTES) if self.small.len() < CAPACITY => self.small.push(storage),
             Some(size) if size > Self::SMALL_BYTES => {

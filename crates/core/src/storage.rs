@@ -13,6 +13,8 @@ use crate::{DType, Error, Object, Result, bail, error};
 
 /// Every allocation of plain elements starts on a multiple of this.
 pub const ALIGNMENT: usize = 64;
+/// Up to this many bytes of plain elements all get room for this many, so any fits any.
+pub const SMALL_BYTES: usize = 64;
 
 /// `vec![value; len]`, except that running out of memory is an error.
 pub fn try_filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
@@ -22,16 +24,11 @@ pub fn try_filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
     Ok(cells)
 }
 
+/// The aligned bytes of `words`, which are `ALIGNMENT` more than the elements need.
 #[inline]
-fn zeroed_words(len: usize) -> Option<Vec<u64>> {
-    // glibc's `malloc` has a per-thread cache of small blocks, which its `calloc` passes by.
-    static FEW: [u64; 64] = [0; 64];
-    if let Some(zeros) = std::hint::black_box(&FEW).get(..len) {
-        return Some(zeros.to_vec());
-    }
-    let mut words = bytemuck::try_zeroed_vec(len).ok()?;
-    weir_kernels::prefer_huge_pages(&mut words);
-    Some(words)
+fn aligned(words: &[u64], bytes: Range<usize>) -> Range<usize> {
+    let start = words.as_ptr().addr().wrapping_neg() % ALIGNMENT;
+    start + bytes.start..start + bytes.end
 }
 
 fn out_of_memory(count: usize, width: usize) -> Error {
@@ -51,11 +48,9 @@ pub enum SliceMut<'a> {
 }
 
 enum Memory {
-    /// Plain elements begin `start` bytes into `words`, which aligns them.
-    Owned {
-        words: Vec<u64>,
-        start: usize,
-    },
+    /// Few plain elements need no allocation of their own.
+    Small([u64; (SMALL_BYTES + ALIGNMENT) / 8]),
+    Large(Vec<u64>),
     Foreign(Box<dyn AsRef<[u8]> + Send + Sync>),
     Strings(Vec<Bytes>),
     Objects(Vec<Object>),
@@ -78,17 +73,24 @@ impl Storage {
             DType::Resource | DType::Variant => {
                 Memory::Objects(try_filled(Object::default(), count)?)
             }
+            _ if count.saturating_mul(dtype.width()) <= SMALL_BYTES => return Ok(Self::small()),
             _ => {
                 // Aligning by hand keeps to `calloc`, which leaves fresh pages untouched.
-                let words = (count.checked_mul(dtype.width()))
+                let mut words = (count.checked_mul(dtype.width()))
                     .and_then(|bytes| bytes.checked_add(ALIGNMENT))
-                    .and_then(|bytes| zeroed_words(bytes.div_ceil(8)))
+                    .and_then(|bytes| bytemuck::try_zeroed_vec(bytes.div_ceil(8)).ok())
                     .ok_or_else(|| out_of_memory(count, dtype.width()))?;
-                let start = words.as_ptr().addr().wrapping_neg() % ALIGNMENT;
-                Memory::Owned { words, start }
+                weir_kernels::prefer_huge_pages(&mut words);
+                Memory::Large(words)
             }
         };
         Ok(Self { memory, exposed: false.into(), derived: Mutex::default() }.into())
+    }
+
+    /// Room for [`SMALL_BYTES`] zeros.
+    pub fn small() -> triomphe::Arc<Self> {
+        let memory = Memory::Small([0; _]);
+        Self { memory, exposed: false.into(), derived: Mutex::default() }.into()
     }
 
     pub fn foreign(memory: Box<dyn AsRef<[u8]> + Send + Sync>) -> Self {
@@ -107,14 +109,16 @@ impl Storage {
     /// The host's own memory stays exposed.
     pub fn reclaim(&mut self) {
         self.exposed = matches!(self.memory, Memory::Foreign(_)).into();
-        self.derived.get_mut().clear();
+        self.forget_derived();
     }
 
     /// How many bytes of plain elements fit, if the memory is ours to reuse.
     #[inline]
     pub fn reusable_bytes(&self) -> Option<usize> {
         match &self.memory {
-            Memory::Owned { words, .. } if !self.is_exposed() => Some(words.len() * 8 - ALIGNMENT),
+            _ if self.is_exposed() => None,
+            Memory::Small(_) => Some(SMALL_BYTES),
+            Memory::Large(words) => Some(words.len() * 8 - ALIGNMENT),
             _ => None,
         }
     }
@@ -123,28 +127,36 @@ impl Storage {
     #[inline]
     pub fn slice(&self, range: Range<usize>, width: usize) -> Slice<'_> {
         let bytes = range.start * width..range.end * width;
-        match &self.memory {
-            Memory::Owned { words, start } => {
-                Slice::Plain(&bytemuck::cast_slice(words)[start + bytes.start..start + bytes.end])
-            }
-            Memory::Foreign(memory) => Slice::Plain(&(**memory).as_ref()[bytes]),
-            Memory::Strings(cells) => Slice::Strings(&cells[range]),
-            Memory::Objects(cells) => Slice::Objects(&cells[range]),
-        }
+        let words = match &self.memory {
+            Memory::Small(words) => &words[..],
+            Memory::Large(words) => words,
+            Memory::Foreign(memory) => return Slice::Plain(&(**memory).as_ref()[bytes]),
+            Memory::Strings(cells) => return Slice::Strings(&cells[range]),
+            Memory::Objects(cells) => return Slice::Objects(&cells[range]),
+        };
+        Slice::Plain(&bytemuck::cast_slice(words)[aligned(words, bytes)])
     }
 
     /// Like [`Self::slice`]. Foreign memory is never written.
     #[inline]
     pub fn slice_mut(&mut self, range: Range<usize>, width: usize) -> Option<SliceMut<'_>> {
-        self.derived.get_mut().clear();
-        Some(match &mut self.memory {
-            Memory::Owned { words, start } => {
-                let bytes = *start + range.start * width..*start + range.end * width;
-                SliceMut::Plain(&mut bytemuck::cast_slice_mut(words)[bytes])
-            }
+        self.forget_derived();
+        let words = match &mut self.memory {
+            Memory::Small(words) => &mut words[..],
+            Memory::Large(words) => words,
             Memory::Foreign(_) => return None,
-            Memory::Strings(cells) => SliceMut::Strings(&mut cells[range]),
-            Memory::Objects(cells) => SliceMut::Objects(&mut cells[range]),
-        })
+            Memory::Strings(cells) => return Some(SliceMut::Strings(&mut cells[range])),
+            Memory::Objects(cells) => return Some(SliceMut::Objects(&mut cells[range])),
+        };
+        let bytes = aligned(words, range.start * width..range.end * width);
+        Some(SliceMut::Plain(&mut bytemuck::cast_slice_mut(words)[bytes]))
+    }
+
+    #[inline]
+    pub fn forget_derived(&mut self) {
+        // Nearly always so, and then the loop that drops them is not worth a call.
+        if !self.derived.get_mut().is_empty() {
+            self.derived.get_mut().clear();
+        }
     }
 }

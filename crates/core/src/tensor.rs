@@ -165,6 +165,7 @@ impl Tensor {
         Ok(bytes)
     }
 
+    #[inline]
     pub fn bytes_mut(&mut self) -> Result<&mut [u8]> {
         let dtype = self.dtype;
         let SliceMut::Plain(bytes) = self.slice_mut()? else {
@@ -180,6 +181,7 @@ impl Tensor {
     }
 
     /// What the only element of a resource or variant tensor holds.
+    #[inline]
     pub fn object<T: Opaque>(&self) -> Result<&T> {
         self.only(self.cells::<Object>()?)?.get()
     }
@@ -247,12 +249,18 @@ impl Tensor {
     #[inline]
     fn slice_mut(&mut self) -> Result<SliceMut<'_>> {
         if !self.is_writable() {
-            *self = self.copy()?;
+            self.unshare()?;
         }
         let (range, width) = (self.offset..self.offset + self.len, self.dtype.width());
         triomphe::Arc::get_mut(&mut self.storage)
             .and_then(|storage| storage.slice_mut(range, width))
             .ok_or_else(|| error!(Internal, "a tensor that was just copied is still shared"))
+    }
+
+    #[cold]
+    fn unshare(&mut self) -> Result<()> {
+        *self = self.copy()?;
+        Ok(())
     }
 }
 
@@ -307,9 +315,10 @@ impl Tensor {
 
     /// Readies plain elements for the host and returns their aligned address. Nothing else
     /// shares them at this point, and no kernel writes to them afterwards.
+    #[inline]
     pub fn expose(&mut self) -> Result<*mut u8> {
         if self.offset != 0 {
-            *self = self.copy()?;
+            self.unshare()?;
         }
         let address = self.bytes_mut()?.as_mut_ptr();
         self.storage.expose();

@@ -8,7 +8,7 @@ use weir_graph::{FunctionRef, Library, Node};
 use weir_op::program::Program;
 use weir_op::{Kernel, Registry, Value};
 
-use crate::executor::{Executor, fetched};
+use crate::executor::{Executor, collected, fetched};
 use crate::lower::Lowering;
 use crate::optimize::optimize;
 use crate::plan::Plan;
@@ -29,8 +29,9 @@ pub fn kernel_for(
     Ok(Kernel::multiple(move |context, inputs| {
         let mut slots = Vec::with_capacity(plan.slot_count);
         slots.extend((0..inputs.len()).map(|index| Value::Host(inputs.take(index))));
-        Executor { context, callees: &callees, trace: None }.run(&plan, &mut slots)?;
-        fetched(&mut slots, &producers).map(Into::into)
+        Executor { context, callees: &callees, trace: None }.run(&plan, &mut slots, |results| {
+            collected(|receive| fetched(results, &producers, receive))
+        })
     }))
 }
 

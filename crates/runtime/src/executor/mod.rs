@@ -46,17 +46,24 @@ enum Stop {
 }
 
 impl Executor<'_, '_> {
-    /// Runs `plan` on the arguments in `slots`, and leaves its results there, or nothing on failure.
-    pub fn run(&mut self, plan: &Plan, slots: &mut Vec<Value>) -> Result<()> {
+    /// Runs `plan` on the arguments in `slots`, gives `take` the results, and leaves `slots` empty.
+    #[inline]
+    pub fn run<R>(
+        &mut self,
+        plan: &Plan,
+        slots: &mut Vec<Value>,
+        take: impl FnOnce(&mut [Value]) -> Result<R>,
+    ) -> Result<R> {
         let mut main = self.enter(plan, std::mem::take(slots));
-        let ended = self.run_frames(plan, &mut main);
-        if ended.is_ok() {
+        let taken = self.run_frames(plan, &mut main).and_then(|()| {
             main.push_inputs(&plan.instructions[main.at]);
+            take(&mut main.slots[plan.slot_count..])
+        });
+        while let Some(mut slot) = main.slots.pop() {
+            self.clear(&mut slot);
         }
-        main.slots[..plan.slot_count].iter_mut().for_each(|slot| self.clear(slot));
-        main.slots.drain(..plan.slot_count);
         *slots = main.slots;
-        ended
+        taken
     }
 
     /// Leaves `main` at the instruction that ends it.
@@ -86,6 +93,7 @@ impl Executor<'_, '_> {
         }
     }
 
+    #[inline]
     fn enter(&self, plan: &Plan, mut slots: Vec<Value>) -> Frame {
         slots.resize_with(plan.slot_count, Value::default);
         Frame { snapshot: plan.snapshot(self.context), slots, at: 0 }
@@ -268,7 +276,7 @@ impl Frame {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, source: Source) -> Value {
         match source {
             Source::LastUse(slot) => std::mem::take(&mut self.slots[slot]),
@@ -343,19 +351,34 @@ fn switch(inputs: &mut Inputs<'_>) -> Result<Values> {
     Ok(outputs)
 }
 
-/// Takes the tensors among a run's `results`, the first of which were fetched from `nodes`.
+/// Hands `receive` the tensors among a run's `results`, the first of which were fetched from `nodes`.
 #[inline]
-pub fn fetched(results: &mut Vec<Value>, nodes: &[Arc<Node>]) -> Result<Vec<Tensor>> {
-    let mut tensors = Vec::with_capacity(nodes.len());
-    for (position, result) in results.drain(..).enumerate() {
-        match (result, nodes.get(position)) {
+pub fn fetched(
+    results: &mut [Value],
+    nodes: &[Arc<Node>],
+    mut receive: impl FnMut(Tensor) -> Result<()>,
+) -> Result<()> {
+    for (position, result) in results.iter_mut().enumerate() {
+        match (std::mem::take(result), nodes.get(position)) {
             (Value::Failed(error), _) => return Err(error),
             (_, None) => {}
-            (Value::Host(tensor), Some(_)) => tensors.push(tensor),
+            (Value::Host(tensor), Some(_)) => receive(tensor)?,
             (Value::Dead | Value::Empty, Some(node)) => {
                 bail!(InvalidArgument, "{node} has no value: it is on a branch that was not taken")
             }
         }
     }
+    Ok(())
+}
+
+/// What `run` hands over, in order.
+pub fn collected<C: Default + Extend<Tensor>>(
+    run: impl FnOnce(&mut dyn FnMut(Tensor) -> Result<()>) -> Result<()>,
+) -> Result<C> {
+    let mut tensors = C::default();
+    run(&mut |tensor| {
+        tensors.extend([tensor]);
+        Ok(())
+    })?;
     Ok(tensors)
 }

@@ -96,8 +96,16 @@ impl Compiled {
             && self.targets == request.targets
     }
 
-    /// Checks the types of `values`, and gives the feeds whose shapes are not the declared ones.
+    /// Whether `values` have the declared types and shapes.
     #[inline]
+    pub fn admits(&self, values: &[Tensor]) -> bool {
+        let fits = |(value, (_, fact)): (&Tensor, &(_, Fact))| {
+            value.dtype() == fact.dtype && fact.shape.admits(value.dims())
+        };
+        values.len() == self.declared.len() && values.iter().zip(&self.declared).all(fits)
+    }
+
+    /// Checks the types of `values`, and gives the feeds whose shapes are not the declared ones.
     pub fn misfits(&self, values: &[Tensor]) -> Result<Vec<(Edge, Error)>> {
         ensure!(
             values.len() == self.feeds.len(),

@@ -20,7 +20,8 @@ use weir_kernels::FloatMode;
 use weir_op::{Context, Device, Interruptions, Registry, Resources, Task, Value};
 
 use crate::Trace;
-use crate::executor::{Executor, fetched};
+use crate::callable::Callees;
+use crate::executor::{Executor, collected, fetched};
 use crate::lower::needed_nodes;
 use crate::plan::Plan;
 
@@ -54,7 +55,7 @@ pub struct Session {
     plans: Mutex<Vec<Arc<Compiled>>>,
     /// What finished runs left for the next ones.
     #[expect(clippy::vec_box, reason = "every run moves one out and back")]
-    workspaces: Mutex<Vec<Box<Workspace>>>,
+    desks: Mutex<Vec<Box<Desk>>>,
     enforced: Vec<Edge>,
     partial_runs: Mutex<PartialRuns>,
     is_closed: Arc<AtomicBool>,
@@ -64,6 +65,14 @@ pub struct Session {
 struct Workspace {
     arena: Arena,
     slots: Vec<Value>,
+}
+
+/// What a caller keeps from one run for its next.
+#[derive(Default)]
+struct Desk {
+    workspace: Workspace,
+    /// Most callers repeat one request, and this spares them the shared list of plans.
+    latest: Option<Arc<Compiled>>,
 }
 
 impl Session {
@@ -83,7 +92,7 @@ impl Session {
             devices: task.devices(),
             task,
             plans: Mutex::default(),
-            workspaces: Mutex::default(),
+            desks: Mutex::default(),
             enforced: Vec::new(),
             partial_runs: Mutex::default(),
             is_closed,
@@ -111,7 +120,19 @@ impl Session {
         values: &[Tensor],
         options: &RunOptions,
     ) -> Result<Vec<Tensor>> {
-        self.run_with(values, options, None, |effort| self.cached(request, effort))
+        collected(|receive| self.run_into(request, values, options, receive))
+    }
+
+    /// Like [`Self::run`], but hands the tensors to `receive`. It may fail after some of them.
+    #[inline]
+    pub fn run_into(
+        &self,
+        request: &Request<'_>,
+        values: &[Tensor],
+        options: &RunOptions,
+        receive: impl FnMut(Tensor) -> Result<()>,
+    ) -> Result<()> {
+        self.run_with(request, values, options, None, receive)
     }
 
     /// Like [`Self::run`], and times each step.
@@ -122,7 +143,7 @@ impl Session {
         options: &RunOptions,
         trace: &mut Trace,
     ) -> Result<Vec<Tensor>> {
-        self.run_with(values, options, Some(trace), |effort| self.cached(request, effort))
+        collected(|receive| self.run_with(request, values, options, Some(trace), receive))
     }
 
     /// Like [`Self::run`], for a request that will not come again and so is not worth optimizing.
@@ -132,8 +153,16 @@ impl Session {
         values: &[Tensor],
         options: &RunOptions,
     ) -> Result<Vec<Tensor>> {
-        let compiled = Arc::new(self.compile(request, Effort::Plain)?);
-        self.run_with(values, options, None, |_| Ok(compiled.clone()))
+        self.check_open()?;
+        let _mode = FloatMode::enter();
+        let compiled = self.compile(request, Effort::Plain)?;
+        let suspect = self.suspect(&compiled, values)?;
+        let take = |results: &mut _| {
+            collected(|receive| fetched(results, &compiled.fetched_nodes, receive))
+        };
+        let run = Run { callees: &compiled.callees, plan: &compiled.plan, values, options };
+        self.at_desk(|desk| self.execute(run, &mut desk.workspace, None, take))
+            .map_err(|error| blame(suspect, error))
     }
 
     /// Stops the runs in flight at their next step, and refuses later ones.
@@ -170,30 +199,47 @@ impl Session {
         Ok(compiled)
     }
 
+    #[inline]
     fn run_with(
         &self,
+        request: &Request<'_>,
         values: &[Tensor],
         options: &RunOptions,
         trace: Option<&mut Trace>,
-        compile: impl Fn(Effort) -> Result<Arc<Compiled>>,
-    ) -> Result<Vec<Tensor>> {
+        receive: impl FnMut(Tensor) -> Result<()>,
+    ) -> Result<()> {
         self.check_open()?;
         let _mode = FloatMode::enter();
         let effort = |wanted| if self.options.optimize { wanted } else { Effort::Plain };
-        let compiled = compile(effort(Effort::DeclaredShapes))?;
-        let misfits = compiled.misfits(values)?;
-        let run = |compiled: &Compiled| {
-            let take = |results: &mut _| fetched(results, &compiled.fetched_nodes);
-            self.execute(compiled, &compiled.plan, values, options, trace, take)
-        };
-        let Some((_, suspect)) = misfits.first() else {
-            return run(&compiled);
-        };
-        if let Some((_, error)) = misfits.iter().find(|(edge, _)| self.enforced.contains(edge)) {
-            return Err(error.clone());
+        self.at_desk(|Desk { workspace, latest }| {
+            let (usual, revision) = (effort(Effort::DeclaredShapes), self.graph.read().revision());
+            let mut compiled = match latest {
+                Some(latest) if latest.serves(request, usual, revision) => &*latest,
+                _ => latest.insert(self.cached(request, usual)?),
+            };
+            let (suspect, lenient);
+            suspect = self.suspect(compiled, values)?;
+            if suspect.is_some() {
+                lenient = self.cached(request, effort(Effort::AnyShape))?;
+                compiled = &lenient;
+            }
+            let run = Run { callees: &compiled.callees, plan: &compiled.plan, values, options };
+            let take = |results: &mut _| fetched(results, &compiled.fetched_nodes, receive);
+            self.execute(run, workspace, trace, take).map_err(|error| blame(suspect, error))
+        })
+    }
+
+    /// What is wrong with the first feed whose shape is not the declared one, but may be tried.
+    #[inline]
+    fn suspect(&self, compiled: &Compiled, values: &[Tensor]) -> Result<Option<Error>> {
+        if compiled.admits(values) {
+            return Ok(None);
         }
-        run(&*compile(effort(Effort::AnyShape))?)
-            .map_err(|error| Error::new(error.code(), format_args!("{suspect}: {error}")))
+        let misfits = compiled.misfits(values)?;
+        match misfits.iter().find(|(edge, _)| self.enforced.contains(edge)) {
+            Some((_, error)) => Err(error.clone()),
+            None => Ok(misfits.into_iter().next().map(|(_, error)| error)),
+        }
     }
 
     fn cached(&self, request: &Request<'_>, effort: Effort) -> Result<Arc<Compiled>> {
@@ -218,30 +264,44 @@ impl Session {
         }))
     }
 
-    /// `take` must take all the results.
+    #[inline]
+    fn at_desk<R>(&self, work: impl FnOnce(&mut Desk) -> R) -> R {
+        let mut desk = self.desks.lock().pop().unwrap_or_default();
+        let result = work(&mut desk);
+        self.desks.lock().push(desk);
+        result
+    }
+
     #[inline]
     fn execute<R>(
         &self,
-        compiled: &Compiled,
-        plan: &Plan,
-        values: &[Tensor],
-        options: &RunOptions,
+        Run { callees, plan, values, options }: Run<'_>,
+        Workspace { arena, slots }: &mut Workspace,
         trace: Option<&mut Trace>,
-        take: impl FnOnce(&mut Vec<Value>) -> Result<R>,
+        take: impl FnOnce(&mut [Value]) -> Result<R>,
     ) -> Result<R> {
-        let mut workspace = self.workspaces.lock().pop().unwrap_or_default();
-        values.iter().for_each(|value| workspace.slots.push(Value::Host(value.clone())));
+        values.iter().for_each(|value| slots.push(Value::Host(value.clone())));
         let timeout = options.timeout.or(self.options.timeout);
         let interruptions = Interruptions {
             is_cancelled: Some(&self.is_closed),
             deadline: timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
         };
-        let context =
-            &Context::new(&self.task, &self.devices[0], interruptions, &mut workspace.arena);
-        let mut executor = Executor { context, callees: &compiled.callees, trace };
-        let results =
-            executor.run(plan, &mut workspace.slots).and_then(|()| take(&mut workspace.slots));
-        self.workspaces.lock().push(workspace);
-        results
+        let context = &Context::new(&self.task, &self.devices[0], interruptions, arena);
+        Executor { context, callees, trace }.run(plan, slots, take)
+    }
+}
+
+struct Run<'a> {
+    callees: &'a Callees,
+    plan: &'a Plan,
+    values: &'a [Tensor],
+    options: &'a RunOptions,
+}
+
+/// Puts a feed's strange shape first, as the likely cause of `error`.
+fn blame(suspect: Option<Error>, error: Error) -> Error {
+    match suspect {
+        Some(suspect) => Error::new(error.code(), format_args!("{suspect}: {error}")),
+        None => error,
     }
 }

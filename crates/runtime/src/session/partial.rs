@@ -1,5 +1,6 @@
 //! Runs whose feeds and fetches come in several calls. Each node runs once.
 
+use std::mem;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -9,8 +10,8 @@ use weir_graph::{Edge, Graph};
 use weir_kernels::FloatMode;
 
 use super::compiled::{Compiled, Effort, check_feed_type};
-use super::{Request, RunOptions, Session};
-use crate::executor::fetched;
+use super::{Request, Run, RunOptions, Session};
+use crate::executor::{collected, fetched};
 use crate::lower::{Lowering, Progress};
 use crate::plan::Plan;
 
@@ -76,9 +77,10 @@ impl Session {
         drop(graph);
 
         let results = Plan::new(&program).and_then(|plan| {
-            self.execute(&run.whole, &plan, &[], &RunOptions::default(), None, |results| {
-                Ok(results.split_off(0))
-            })
+            let (callees, options) = (&run.whole.callees, &RunOptions::default());
+            let run = Run { callees, plan: &plan, values: &[], options };
+            let take = |results: &mut [_]| Ok(Vec::from_iter(results.iter_mut().map(mem::take)));
+            self.at_desk(|desk| self.execute(run, &mut desk.workspace, None, take))
         });
         request.fetches.iter().for_each(|edge| _ = run.unfetched.remove(edge));
         if results.is_err()
@@ -88,7 +90,7 @@ impl Session {
         }
         let mut results = results?;
         run.progress.advance(part, results.drain(nodes.len()..));
-        fetched(&mut results, &nodes)
+        collected(|receive| fetched(&mut results, &nodes, receive))
     }
 }
 
