@@ -203,19 +203,21 @@ fn mix_rows(
     let blend =
         |[a, b, c, d]: [f32; 4], x_weight| mix(mix(a, b, x_weight), mix(c, d, x_weight), y_weight);
     let (top, mut done) = (&top[..bottom.len()], 0);
-    if channels <= LANES {
-        let vector = |row: &[f32], at: usize| row.get(at..)?.first_chunk::<LANES>().copied();
-        for &(left, right, x_weight) in columns {
-            let corners = [
-                vector(top, left),
-                vector(top, right),
-                vector(bottom, left),
-                vector(bottom, right),
-            ];
-            let out = out[done * channels..].first_chunk_mut::<LANES>();
-            let ([Some(a), Some(b), Some(c), Some(d)], Some(out)) = (corners, out) else { break };
-            *out = std::array::from_fn(|i| blend([a[i], b[i], c[i], d[i]], x_weight));
-            done += 1;
+    if channels <= LANES
+        && let Some(last) = top.len().checked_sub(LANES)
+    {
+        done = columns.partition_point(|&(_, right, _)| right <= last);
+        done = done.min(columns.len().saturating_sub((LANES - 1) / channels));
+        // `min` changes nothing, but spares the loop its bounds checks.
+        let vector = |row: &[f32], at: usize| -> [f32; LANES] {
+            std::array::from_fn(|i| row[at.min(last) + i])
+        };
+        for (pixel, &(left, right, x_weight)) in columns[..done].iter().enumerate() {
+            let (a, b) = (vector(top, left), vector(top, right));
+            let (c, d) = (vector(bottom, left), vector(bottom, right));
+            let mixed: [_; LANES] =
+                std::array::from_fn(|i| blend([a[i], b[i], c[i], d[i]], x_weight));
+            out[pixel * channels..][..LANES].copy_from_slice(&mixed);
         }
     }
     for (out, &(left, right, x_weight)) in out.chunks_mut(channels).zip(columns).skip(done) {

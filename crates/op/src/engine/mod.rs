@@ -5,6 +5,7 @@ pub mod cast;
 pub mod combine;
 pub mod convolution;
 pub mod gather;
+pub mod gather_nd;
 pub mod number;
 pub mod philox;
 pub mod product;

@@ -1,10 +1,11 @@
 //! Reaches slices of a tensor by tuples of indices.
 
-use weir_core::{DType, Error, PartialShape, Result, Tensor, bail, ensure, error};
+use weir_core::{DType, PartialShape, Result, Tensor, bail, ensure};
 use weir_graph::Node;
 
 use super::combine::{Combine, place};
 use super::gather::{Slices, with_indices};
+use super::gather_nd::outside;
 use crate::Context;
 
 /// Whether the node skips an index that is out of range, which is otherwise an error.
@@ -42,12 +43,6 @@ pub fn flat_positions(
         Ok(())
     })?;
     Ok(positions)
-}
-
-/// Out of line, or the loop would keep the message's arguments in memory.
-#[cold]
-fn outside(row: usize, tuple: &[i64], dims: &[usize]) -> Error {
-    error!(InvalidArgument, "indices[{row}] = {tuple:?} is outside {dims:?}")
 }
 
 /// Checks that `updates` holds a slice of `target` for each tuple of `indices`.

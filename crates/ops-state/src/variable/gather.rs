@@ -1,8 +1,9 @@
 //! Reads rows of a resource variable, as embeddings do.
 
-use weir_core::{DType, Dims, PartialShape, Result, Tensor, bail, ensure};
+use weir_core::{DType, Result, Tensor};
 use weir_graph::{Fact, Node};
-use weir_op::engine::gather::{self, Slices, pick, with_indices};
+use weir_op::engine::gather;
+use weir_op::engine::gather_nd::{gather_nd, gather_nd_shape};
 use weir_op::{Effects, Kernel, Op};
 
 use super::Kind;
@@ -41,37 +42,12 @@ fn rows(node: &Node) -> Result<Kernel> {
 
 fn slices_shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     let source = held_shape(inputs[0], node.attr("dtype")?)?;
-    let indices = inputs[1].shape.dims().and_then(<[_]>::split_last);
-    let (Some(source), Some((&Some(depth), outer))) = (source.dims(), indices) else {
-        return Ok(vec![Fact::default()]);
-    };
-    ensure!(depth <= source.len(), "an index has {depth} parts, but the rank is {}", source.len());
-    Ok(vec![PartialShape::new(outer.iter().chain(&source[depth..]).copied()).into()])
+    Ok(vec![gather_nd_shape(&source, &inputs[1].shape)?.into()])
 }
 
 fn slices(node: &Node) -> Result<Kernel> {
     let dtype = node.attr("dtype")?;
     Ok(Kernel::new(move |context, inputs| {
-        let (source, indices) = (value_of(&inputs[0], dtype)?, &inputs[1]);
-        let dims = source.dims();
-        let parts = indices.dims().split_last().filter(|_| !dims.is_empty());
-        let Some((&depth, outer)) = parts.filter(|&(&depth, _)| depth <= dims.len()) else {
-            bail!(InvalidArgument, "cannot gather {:?} from {dims:?}", indices.dims());
-        };
-        let is_possible = !source.is_empty() || outer.contains(&0);
-        ensure!(is_possible, "cannot gather from the empty shape {dims:?}");
-        let mut places = context.zeros(DType::I64, outer)?;
-        with_indices(context, indices, |indices| {
-            let places = places.elements_mut::<i64>()?;
-            for (place, index) in places.iter_mut().zip(indices.chunks(depth.max(1))) {
-                for (&part, &size) in index.iter().zip(dims) {
-                    ensure!((part as usize) < size, "index {index:?} is outside shape {dims:?}");
-                    *place = *place * size as i64 + part;
-                }
-            }
-            Ok(())
-        })?;
-        let result: Dims = outer.iter().chain(&dims[depth..]).copied().collect();
-        pick(context, &source, Slices::new(dims, 0..depth), places.elements()?, &result)
+        gather_nd(context, &value_of(&inputs[0], dtype)?, &inputs[1], false)
     }))
 }
