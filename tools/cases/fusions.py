@@ -11,7 +11,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from cases.harness import Case, Cases, Run, fed, floats, graph
+from cases.harness import INDICES, Case, Cases, Run, fed, floats, graph, ints
 
 Layer = Callable[..., Any]
 
@@ -202,6 +202,7 @@ def attentions() -> Cases:
         "Attention: bare": lambda scores: scores,
         "Attention: scale and mask": lambda scores: scores / 2 + weight(2, 1, 1, 7),
         "Attention: bias for each head": lambda scores: weight(3, 5, 7) - scores,
+        "Attention: scale after mask": lambda scores: (scores * weight(7) - weight(3, 1, 7)) * 0.5,
         "Attention: scale for each query": lambda scores: weight(5, 1) * scores,
         "Attention: selected": lambda scores: tf.where(causal(5, 7, dtype=bool), scores, -1e9),
         "not Attention: capped": tf.tanh,
@@ -380,7 +381,62 @@ def cells() -> Cases:
         yield model("DenseAhead: rows", recurrent, fed(floats(4, rows, 5), [None, None, 5]))
 
 
+def gru_cells() -> Cases:
+    def sliced(gates: Any, rows: slice = slice(None)) -> Any:
+        return gates[rows, :11], gates[rows, 11:22], gates[rows, 22:]
+
+    def cell(x: Any, h: Any, old: Any, split: Layer = lambda h: tf.split(h, 3, 1)) -> Any:
+        (xz, xr, xh), (hz, hr, hh) = tf.split(x, 3, -1), split(h)
+        z, r = tf.sigmoid(hz + xz), tf.sigmoid(xr + hr)
+        return z * old + (1 - z) * tf.tanh(xh + r * hh)
+
+    def recurrent(x: Any) -> Any:
+        inputs, states, bias = weight(5, 9), weight(3, 9), weight(9)
+
+        def step(state: Any, item: Any) -> Any:
+            return cell(tf.nn.bias_add(item @ inputs, bias), state @ states, state)
+
+        return tf.scan(step, x, tf.zeros([tf.shape(x)[1], 3]))
+
+    for a, b, c in ((3, 3, 3), (1, 3, 1), (3, 1, 3), (1, 1, 3), (0, 1, 0)):
+        yield model("GruCell: rows", cell, batch(a, 33), batch(b, 33), batch(c, 11))
+    yield model("cell that does not fit", cell, batch(2, 33), batch(3, 33), batch(3, 11)).fails()
+    splits: dict[str, Layer] = {
+        "GruCell: slices": sliced,
+        "GruCell: sizes": lambda h: tf.split(h, [11, 11, -1], -1),
+        "not GruCell: some rows": partial(sliced, rows=slice(1)),
+        "not GruCell: order": lambda h: tf.split(h, 3, 1)[::-1],
+    }
+    for name, split in splits.items():
+        yield model(name, partial(cell, split=split), batch(2, 33), batch(2, 33), batch(2, 11))
+    yield opened("GruCell: rows", cell, floats(1, 9), floats(1, 9), floats(1, 3))
+    for rows in (1, 17):
+        yield model("GruCell: in a loop", recurrent, fed(floats(4, rows, 5), [None, None, 5]))
+
+
+def integers() -> Cases:
+    def wrapped(x: Any, limit: int = 0) -> Any:
+        return tf.where(x < limit, x + 7, x)
+
+    for dtype in INDICES:
+        for low in (-7, 0):
+            yield model("WrapIndices: plain", wrapped, ints(2, 5, low=low, high=7, dtype=dtype))
+    yield model("not WrapIndices: another limit", partial(wrapped, limit=2), ints(9, low=-7))
+
+    sizes: dict[str, Layer] = {
+        "not Shape: flattened": lambda n: [n[0], 12],
+        "not Shape: reordered": lambda n: tf.concat([[4], n[:1], [3]], 0),
+        "not Shape: product": lambda n: [tf.reduce_prod(tf.gather(n, [0, 1])), 4],
+        "Shape: one size twice": lambda n: [n[0], n[0], -1],
+    }
+    for name, target in sizes.items():
+        yield model(name, partial(lambda to, x: tf.reshape(x, to(tf.shape(x))), target), batch(2, 3, 4))
+    yield model("not Shape: empty", lambda x: tf.reshape(x, [tf.shape(x)[0], 12]), batch(0, 3, 4))
+    misfit = batch(2, 3, 4)
+    yield model("wrong size", lambda x: tf.reshape(x, [tf.shape(x)[0], 6]), misfit).fails()
+
+
 def cases() -> Cases:
     layers = (convolutions, stacks, strides, products)
-    for family in (*layers, attentions, chains, activations, layer_norms, cells):
+    for family in (*layers, attentions, chains, activations, layer_norms, cells, gru_cells, integers):
         yield from family()

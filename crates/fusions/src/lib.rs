@@ -9,10 +9,12 @@ mod activation;
 mod attention;
 mod elementwise;
 mod formula;
+mod indices;
 mod layer;
-mod lstm;
 mod normalization;
+mod recurrent;
 mod simplify;
+mod sizes;
 
 use weir_op::program::{Pass, Rules};
 
@@ -21,17 +23,21 @@ pub fn passes() -> Vec<Box<dyn Pass>> {
     // Whole formulas come first: a layer would otherwise absorb their first few ops.
     let formulas = Rules(&[
         simplify::remove_no_op,
+        sizes::leave_size_open,
+        indices::fuse_wrapping,
         normalization::expand_batch_norm,
         normalization::fuse_layer_norm,
         activation::fuse,
-        lstm::fuse_cell,
-        lstm::reuse_hidden_state,
+        recurrent::fuse_lstm,
+        recurrent::reuse_hidden_state,
+        recurrent::fuse_gru,
         attention::fuse,
         attention::absorb_transposition,
     ]);
     let layers = Rules(&[
         layer::start_convolution,
         layer::project_sequence,
+        layer::absorb_bias_ahead,
         layer::start_dense,
         layer::absorb_view,
         layer::absorb_per_channel,

@@ -242,7 +242,7 @@ fn lstm() -> Vec<Layer> {
             let (cell, hidden) = state[..512].split_at_mut(256);
             for _ in 0..100 {
                 (product.run)(pool, hidden, gates);
-                lstm_cell(gates, &input[..256], 256, cell, hidden);
+                lstm_cell(pool, gates, &input[..256], 256, [cell, hidden]);
             }
         })
     };

@@ -97,11 +97,15 @@ impl Attention<'_> {
         let queries = self.queries.matrix([item, head, rows.start], height, self.depth);
         let keys = self.keys.matrix([item, head, 0], self.depth, count);
         let values = self.values.matrix([item, head, 0], count, self.width);
-        with_scratch(product([height, count]), |scores| {
-            let sums = Target::new(scores, [height, count], count, &Epilogue::default());
+        with_scratch(product([height + 2, count]), |scratch| {
+            let (scale, scratch) = scratch.split_at_mut(count);
+            let (bias, scores) = scratch.split_at_mut(count);
+            let later = self.fold_adjustments([item, head, 0], scale, bias);
+            let epilogue = Epilogue { scale: Some(scale), bias: Some(bias), ..Epilogue::default() };
+            let sums = Target::new(scores, [height, count], count, &epilogue);
             // SAFETY: The scores are ours, and have the product's shape.
             unsafe { unpacked_part::<V>(queries, keys, [0..height, 0..count], &sums) }?;
-            for (arithmetic, operand) in self.adjustments {
+            for (arithmetic, operand) in later {
                 adjust(scores, count, *arithmetic, operand, [item, head, rows.start]);
             }
             softmax_in_place(scores, count);
@@ -110,6 +114,29 @@ impl Attention<'_> {
             // SAFETY: The caller vouches for these results.
             unsafe { unpacked_part::<V>(weights, values, [0..height, 0..self.width], &target) }
         })
+    }
+
+    /// Makes a factor and a term for each key of the first scales and the first shifts after them,
+    /// as far as all queries share them. Gives the adjustments that are left.
+    fn fold_adjustments(
+        &self,
+        corner: [usize; 3],
+        scale: &mut [f32],
+        bias: &mut [f32],
+    ) -> &[(Arithmetic, Heads<'_>)] {
+        use Arithmetic::{Add, Div, Mul, Sub};
+        let mut rest = self.adjustments;
+        for (row, neutral, kinds) in [(scale, 1.0, [Mul, Div]), (bias, -0.0, [Add, Sub])] {
+            row.fill(neutral);
+            while let [(arithmetic, operand), later @ ..] = rest
+                && kinds.contains(arithmetic)
+                && operand.strides[2] == 0
+            {
+                adjust(row, row.len(), *arithmetic, operand, corner);
+                rest = later;
+            }
+        }
+        rest
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
-use weir_core::{DType, Dims, Result, Tensor, element_count, ensure};
+use weir_core::{DType, Dims, Result, Tensor, element_count, ensure, error};
 use weir_kernels::Epilogue;
 use weir_kernels::gemm::{Matrix, PackedMatrix, gemm, gemm_unpacked};
 use weir_op::Context;
@@ -28,15 +29,10 @@ pub struct Dense {
     contraction: Contraction,
     depth: usize,
     columns: usize,
-    form: Mutex<Form>,
-}
-
-/// Both forms give the same bits.
-#[derive(Clone, Debug)]
-enum Form {
-    /// Large weights get no packed copy until a product of several rows needs one.
-    Plain(Tensor),
-    Packed(Arc<PackedMatrix>),
+    /// Large weights get no packed copy until a product of several rows needs one. Both forms give
+    /// the same bits.
+    plain: Mutex<Option<Tensor>>,
+    packed: OnceCell<Arc<PackedMatrix>>,
 }
 
 impl Dense {
@@ -45,10 +41,11 @@ impl Dense {
         let (depth, columns) = (element_count(consumed)?, element_count(produced)?);
         let fits = depth.checked_mul(columns) == Some(plain.len());
         ensure!(fits, "weights of shape {:?} are not {depth} by {columns}", plain.dims());
-        let form = Mutex::new(Form::Plain(plain.clone()));
-        let dense = Self { contraction: contraction.clone(), depth, columns, form };
-        if plain.len() < LARGE || *is_transposed || plain.is_exposed() {
-            dense.form(true)?;
+        let packs_now = plain.len() < LARGE || *is_transposed || plain.is_exposed();
+        let (plain, packed) = (Mutex::new(Some(plain.clone())), OnceCell::new());
+        let dense = Self { contraction: contraction.clone(), depth, columns, plain, packed };
+        if packs_now {
+            dense.packed()?;
         }
         Ok(dense)
     }
@@ -77,24 +74,25 @@ impl Dense {
         ensure!(fits, "the scale and the bias must have {columns} elements");
         let rows = Matrix::new(input.elements()?, input.len() / depth, depth);
         let (pool, out) = (context.pool, output.elements_mut()?);
-        match self.form(input.len() > depth)? {
-            Form::Packed(packed) => gemm(pool, rows, &packed, out, columns, epilogue),
-            Form::Plain(plain) => {
-                gemm_unpacked(pool, rows, self.matrix(&plain)?, out, columns, epilogue)
-            }
+        let may_stay_plain = input.len() <= depth && self.packed.get().is_none();
+        match may_stay_plain.then(|| self.plain.lock().clone()).flatten() {
+            Some(plain) => gemm_unpacked(pool, rows, self.matrix(&plain)?, out, columns, epilogue),
+            None => gemm(pool, rows, self.packed()?, out, columns, epilogue),
         }
         .map_err(out_of_memory)?;
         Ok(output)
     }
 
-    fn form(&self, must_be_packed: bool) -> Result<Form> {
-        let mut form = self.form.lock();
-        if must_be_packed && let Form::Plain(plain) = &*form {
+    fn packed(&self) -> Result<&PackedMatrix> {
+        let packed = self.packed.get_or_try_init(|| -> Result<_> {
+            let mut kept = self.plain.lock();
+            let plain = kept.as_ref().ok_or_else(|| error!(Internal, "the weights are gone"))?;
             let pack = || PackedMatrix::new(self.matrix(plain)?).map_err(out_of_memory);
-            *form =
-                Form::Packed(plain.derived((self.depth, self.contraction.is_transposed), pack)?);
-        }
-        Ok(form.clone())
+            let packed = plain.derived((self.depth, self.contraction.is_transposed), pack)?;
+            *kept = None;
+            Ok(packed)
+        });
+        Ok(packed?)
     }
 
     fn matrix<'a>(&self, plain: &'a Tensor) -> Result<Matrix<'a>> {

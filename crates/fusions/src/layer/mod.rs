@@ -13,7 +13,7 @@ mod strides;
 mod weights;
 
 pub use absorb::{absorb_activation, absorb_per_channel, absorb_residual, absorb_view};
-pub use sequence::project_sequence;
+pub use sequence::{absorb_bias_ahead, project_sequence};
 pub use stack::stack;
 pub use start::{start_convolution, start_dense};
 use std::ops::RangeFrom;

@@ -6,8 +6,8 @@
 use weir_core::{DType, PartialShape, Result, Tensor};
 use weir_graph::Fact;
 use weir_kernels::Epilogue;
-use weir_op::Kernel;
 use weir_op::program::{Action, Fused, Program, ValueId};
+use weir_op::{Context, Inputs, Kernel};
 
 use super::start::{dense, pack};
 use super::weights::{Packing, Weights};
@@ -15,10 +15,10 @@ use super::weights::{Packing, Weights};
 /// With more rows in an item, its own product is efficient, and the whole would only cost memory.
 const MAX_ROWS: usize = 16;
 
-/// From the sequence and the weights to all the products, or to nothing if that would not pay.
+/// From the sequence, the weights and perhaps a bias to all the products, or to nothing if that would not pay.
 struct Ahead;
 
-/// From those, the index, the item and the weights to the item's product.
+/// From those, the index, the item, the weights and perhaps the bias to the item's product.
 struct Pick;
 
 pub fn project_sequence(program: &mut Program, value: ValueId) -> Option<ValueId> {
@@ -45,6 +45,29 @@ pub fn project_sequence(program: &mut Program, value: ValueId) -> Option<ValueId
     Some(program.emit_like(value, Pick, &[all, index, item, weights]))
 }
 
+/// Adds a steady bias ahead of the loop too.
+pub fn absorb_bias_ahead(program: &mut Program, value: ValueId) -> Option<ValueId> {
+    let step = program.source(value)?;
+    step.op().filter(|op| matches!(*op, "BiasAdd" | "Add" | "AddV2"))?;
+    let [product, bias] = step.inputs[..].try_into().ok()?;
+    let pick = program.sole_source(product).filter(|step| step.fused::<Pick>().is_some())?;
+    let [all, index, item, weights] = pick.inputs[..].try_into().ok()?;
+    let columns = program[product].fact.shape.dim(1)?;
+    let is_bias = program[bias].is_steady && program[bias].fact.shape.to_known()?[..] == [columns];
+    let ahead = program[all].producer.filter(|_| is_bias)?;
+    let sequence = program[ahead].inputs[0];
+    let all = program
+        .emit_after(ahead, |program| program.emit_like(all, Ahead, &[sequence, weights, bias]));
+    Some(program.emit_like(value, Pick, &[all, index, item, weights, bias]))
+}
+
+/// Multiplies `rows` by the weights at `position` of `inputs`, and adds the bias if one follows.
+fn project(context: &Context, rows: &Tensor, inputs: &Inputs, position: usize) -> Result<Tensor> {
+    let bias = inputs.iter().nth(position + 1).map(Tensor::elements).transpose()?;
+    let epilogue = Epilogue { bias, ..Epilogue::default() };
+    inputs[position].object::<Weights>()?.apply(context, rows, &epilogue)
+}
+
 impl Fused for Ahead {
     fn name(&self) -> &'static str {
         "DenseAhead"
@@ -56,8 +79,7 @@ impl Fused for Ahead {
             if rows > MAX_ROWS {
                 return context.allocate(DType::F32, &[0, 0]);
             }
-            let matrix = inputs[0].clone().reshaped(&[steps * rows, depth])?;
-            inputs[1].object::<Weights>()?.apply(context, &matrix, &Epilogue::default())
+            project(context, &inputs[0].clone().reshaped(&[steps * rows, depth])?, inputs, 1)
         }))
     }
 }
@@ -69,9 +91,9 @@ impl Fused for Pick {
 
     fn kernel(&self) -> Result<Kernel> {
         Ok(Kernel::new(|context, inputs| {
-            let [all, index, item, weights]: [&Tensor; 4] = inputs.first();
+            let [all, index, item] = inputs.first();
             if all.is_empty() {
-                return weights.object::<Weights>()?.apply(context, item, &Epilogue::default());
+                return project(context, item, inputs, 3);
             }
             // Reading the item has checked the index.
             let ([_, columns], [rows, _]) = (all.with_rank()?, item.with_rank()?);

@@ -1,12 +1,12 @@
 //! The gates of an LSTM cell.
 
 use smallvec::smallvec;
-use weir_core::{DType, Result, ensure};
+use weir_core::{DType, Result};
 use weir_kernels::lstm_cell;
 use weir_op::Kernel;
-use weir_op::engine::{broadcast, strided};
 use weir_op::program::{Fused, Program, ValueId};
 
+use super::{fits, gate, with_equal_rows};
 use crate::formula::Formula;
 
 static CELL: Formula = Formula::new("Add(Mul(Sigmoid(f), old), Mul(Sigmoid(i), Tanh(g)))");
@@ -15,31 +15,23 @@ static HIDDEN: Formula = Formula::new("Mul(Sigmoid(o), Tanh(cell))");
 /// From the gates, side by side, and the old cell state to the new cell and hidden states.
 struct Cell;
 
-pub fn fuse_cell(program: &mut Program, value: ValueId) -> Option<ValueId> {
+pub fn fuse_lstm(program: &mut Program, value: ValueId) -> Option<ValueId> {
     let found = CELL.find(program, value)?;
-    let (gates, parts) = split_gates(program, found["i"])?;
-    let (old, fact) = (found["old"], program[value].fact.clone());
-    let [_, units] = program[found["i"]].fact.shape.dims()?[..] else { return None };
-    let suits = parts[..3] == [found["i"], found["f"], found["g"]]
-        && matches!(program[old].fact.shape.dims(), Some(&[_, width]) if width == units)
-        && units.is_some_and(|units| units > 0);
+    let (gates, _) = gate(program, found["i"], 4)?;
+    let places = ["i", "f", "g"].map(|name| gate(program, found[name], 4));
+    let suits =
+        places == [0, 1, 2].map(|at| Some((gates, at))) && fits(program, found["old"], found["i"]);
     let node = program.source(value).filter(|_| suits)?.node.clone();
-    Some(program.emit_fused(&node, Cell, &[gates, old], vec![fact; 2])[0])
+    let facts = vec![program[value].fact.clone(); 2];
+    Some(program.emit_fused(&node, Cell, &[gates, found["old"]], facts)[0])
 }
 
 pub fn reuse_hidden_state(program: &mut Program, value: ValueId) -> Option<ValueId> {
     let found = HIDDEN.find(program, value)?;
     let step = program.source(found["cell"]).filter(|step| step.fused::<Cell>().is_some())?;
-    let (gates, parts) = split_gates(program, found["o"])?;
-    let suits = [gates, parts[3], found["cell"]] == [step.inputs[0], found["o"], step.outputs[0]];
+    let suits =
+        gate(program, found["o"], 4)? == (step.inputs[0], 3) && found["cell"] == step.outputs[0];
     suits.then_some(step.outputs[1])
-}
-
-/// The matrix whose columns were split in four to give `part`, and all four parts.
-fn split_gates(program: &Program, part: ValueId) -> Option<(ValueId, [ValueId; 4])> {
-    let step = program.source(part).filter(|step| step.op() == Some("Split"))?;
-    let is_columns = matches!(program[step.inputs[0]].fact.int()?, 1 | -1);
-    is_columns.then_some((step.inputs[1], step.outputs[..].try_into().ok()?))
 }
 
 impl Fused for Cell {
@@ -49,22 +41,13 @@ impl Fused for Cell {
 
     fn kernel(&self) -> Result<Kernel> {
         Ok(Kernel::multiple(|context, inputs| {
-            let [gates, old] = inputs.first();
-            let ([gate_rows, width], [_, units]) = (gates.with_rank()?, old.with_rank()?);
-            ensure!(units > 0 && width == 4 * units, "{width} gates do not fit {units} units");
-            let dims = broadcast::dims(&[gate_rows, units], old.dims())?;
-            let gates = strided::broadcast_to(context, gates, &[dims[0], width])?;
-            let old = strided::broadcast_to(context, old, &dims)?;
-            let mut cell = context.allocate(DType::F32, &dims)?;
-            let mut hidden = context.allocate(DType::F32, &dims)?;
-            lstm_cell(
-                gates.elements()?,
-                old.elements()?,
-                units,
-                cell.elements_mut()?,
-                hidden.elements_mut()?,
-            );
-            Ok(smallvec![cell, hidden])
+            with_equal_rows(context, inputs.first(), 4, |[gates, old], dims| {
+                let mut cell = context.allocate(DType::F32, &dims)?;
+                let mut hidden = context.allocate(DType::F32, &dims)?;
+                let states = [cell.elements_mut()?, hidden.elements_mut()?];
+                lstm_cell(context.pool, gates, old, dims[1], states);
+                Ok(smallvec![cell, hidden])
+            })
         }))
     }
 }

@@ -105,7 +105,7 @@ fn layer_norm_with_a_large_mean() {
 
 #[test]
 fn lstm_cell_follows_its_formula() {
-    let (random, units, len) = (&mut Random(4), 37, 2 * 37);
+    let (random, units, len) = (&mut Random(4), 37, 80 * 37);
     let (gates, old_cell) = (random.values(4 * len), random.values(len));
     let mut expected = vec![0.0; 2 * len];
     for index in 0..len {
@@ -114,10 +114,24 @@ fn lstm_cell_follows_its_formula() {
         expected[index] = sigmoid(f) * f64::from(old_cell[index]) + sigmoid(i) * c.tanh();
         expected[len + index] = sigmoid(o) * expected[index].tanh();
     }
-    check(&expected, 3e-7, "lstm", |_, out| {
+    check(&expected, 3e-7, "lstm", |pool, out| {
         let (cell, hidden) = out.split_at_mut(len);
-        lstm_cell(&gates, &old_cell, units, cell, hidden);
+        lstm_cell(pool, &gates, &old_cell, units, [cell, hidden]);
     });
+}
+
+#[test]
+fn gru_cell_follows_its_formula() {
+    let (random, units, len) = (&mut Random(5), 37, 80 * 37);
+    let (x, h, old) = (random.values(3 * len), random.values(3 * len), random.values(len));
+    let new = |index: usize| {
+        let at = |gate| (index / units * 3 + gate) * units + index % units;
+        let [x, h] = [&x, &h].map(|gates| [0, 1, 2].map(|gate| f64::from(gates[at(gate)])));
+        let (z, r) = (sigmoid(x[0] + h[0]), sigmoid(x[1] + h[1]));
+        z * f64::from(old[index]) + (1.0 - z) * (x[2] + r * h[2]).tanh()
+    };
+    let expected = Vec::from_iter((0..len).map(new));
+    check(&expected, 4e-7, "gru", |pool, out| crate::gru_cell(pool, [&x, &h], &old, units, out));
 }
 
 #[test]

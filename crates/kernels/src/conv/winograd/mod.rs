@@ -287,3 +287,27 @@ fn multiply<V: Simd>(
     // SAFETY: The three matrices were checked against their slices, which we have borrowed.
     unsafe { blocks::multiply_part::<V>(&inputs, 0..rows, weights, &products, upcoming) };
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::conv::{Images, Padding, Window};
+
+    #[test]
+    fn it_pays_for_wide_layers_on_images_of_several_tiles() {
+        let pays_for = |side: usize, channels: usize, stride: usize| {
+            let window = Window { size: [3, 3], strides: [stride; 2], dilations: [1, 1] };
+            let padding = Padding { top: 1, left: 1, bottom: 1, right: 1 };
+            let values = &vec![0.0; side * side * channels];
+            let images = Images { values, batch: 1, height: side, width: side, channels };
+            let out = &values[..side.div_ceil(stride).pow(2) * channels];
+            let geometry = Geometry::new(images, &window, padding, out, channels);
+            let (input_channels, output_channels) = (channels, channels);
+            let shape = FilterShape { window, input_channels, output_channels, groups: 1 };
+            pays(&shape, &geometry, true)
+        };
+        assert!(pays_for(56, 64, 1) && pays_for(7, 512, 1));
+        assert!(!pays_for(2, 512, 1), "one tile does not repay transforming the weights");
+        assert!(!pays_for(56, 8, 1) && !pays_for(56, 64, 2));
+    }
+}
