@@ -14,6 +14,7 @@ MAIN = ("resnet50", "mobilenet_v2", "minilm", "lstm")
 UNTUNED = {
     "efficientnet_b0": "resnet50",
     "densenet121": "resnet50",
+    "inception_v3": "resnet50",
     "unet": "resnet50",
     "vit": "resnet50",
     "gpt2": "lstm",

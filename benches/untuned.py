@@ -36,6 +36,10 @@ def densenet121(folder: Path) -> None:
     _export_image_model(keras.applications.DenseNet121, "resnet50", folder)
 
 
+def inception_v3(folder: Path) -> None:
+    _export_image_model(keras.applications.InceptionV3, "resnet50", folder)
+
+
 def unet(folder: Path) -> None:
     def convolve_twice(x: keras.KerasTensor, width: int) -> keras.KerasTensor:
         for _ in range(2):
@@ -121,7 +125,8 @@ def _layer_normalization() -> layers.LayerNormalization:
 
 
 BUILDERS = {
-    build.__name__: build for build in (efficientnet_b0, densenet121, unet, vit, gpt2, conv_gru)
+    build.__name__: build
+    for build in (efficientnet_b0, densenet121, inception_v3, unet, vit, gpt2, conv_gru)
 }
 
 if __name__ == "__main__":

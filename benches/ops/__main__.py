@@ -18,8 +18,8 @@ from benches.ops.cases import cases
 from benches.report import print_table
 
 SCALES = (1, 10)
-TURNS = 5
-TURN_SECONDS = 0.03
+TURNS = 15
+TURN_SECONDS = 0.012
 # TensorFlow leaves the other outputs of these calls uninitialized.
 DEFINED_OUTPUTS = {"FusedBatchNormV3": 3}
 
@@ -50,7 +50,7 @@ class Worker:
 
 
 def race(call: Call, workers: list[Worker]) -> tuple[float, float]:
-    """Return Weir's time and the best of TensorFlow's, after checking Weir's answer."""
+    """Return Weir's time and its ratio to the best of TensorFlow's, after checking its answer."""
     ours, expected, *_ = answers = [worker.ask(call) for worker in workers]
     for answer in answers:
         if isinstance(answer, str):
@@ -59,8 +59,9 @@ def race(call: Call, workers: list[Worker]) -> tuple[float, float]:
     if not all(agree(a, b) for a, b in pairs):
         sys.exit(f"{call.op} differs from TensorFlow's")
     turns = [[worker.ask(TURN_SECONDS) for worker in workers] for _ in range(TURNS)]
-    weir, *others = map(median, zip(*turns, strict=True))
-    return weir, min(others)
+    weir, *others = np.transpose(turns)
+    # The machine's speed drifts, so each turn is compared with its own neighbours.
+    return median(weir), max(median(weir / other) for other in others)
 
 
 def agree(ours: Any, expected: Any) -> bool:
@@ -85,9 +86,9 @@ def main() -> None:
                 continue
             row = [calls[0].op]
             for scale, call in zip(SCALES, calls, strict=True):
-                ours, theirs = race(call, workers)
-                ratios[f"{call.op} at {scale}x"] = ours / theirs
-                row.append(f"{ours * 1e6:,.1f} ({ours / theirs:.2f})")
+                ours, ratio = race(call, workers)
+                ratios[f"{call.op} at {scale}x"] = ratio
+                row.append(f"{ours * 1e6:,.1f} ({ratio:.2f})")
             print(*row, file=sys.stderr)
             table.append(row)
     finally:
