@@ -1,7 +1,9 @@
 """Cases of ops that TensorFlow has removed, or has no kernel for."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import tensorflow as tf
@@ -19,18 +21,25 @@ def dated(case: Case, producer: int = 1) -> Case:
         graph_def.versions.producer = producer
         return graph_def, runs
 
-    return replace(case, build=build)
+    return replace(case, build=build, origin=(case, partial(dated, producer=producer)))
 
 
 def answered_by(twin: Callable[..., Any], case: Case) -> Case:
-    """An `op` case whose outputs TensorFlow computes by `twin`, from the same inputs."""
+    """An `op` case whose outputs TensorFlow computes by `twin`, from the same inputs.
+
+    A parameter of `twin` that is named after an integer attribute gets its value.
+    """
+    stored = Forward(case.build()[0], [], [])
+    attrs, parameters = stored.graph_def.node[-1].attr, inspect.signature(twin).parameters
+    shared = {name: attrs[name].i for name in parameters if name in attrs}
 
     def named(*inputs: Any) -> Any:
-        return tf.identity_n(tf.nest.flatten(twin(*inputs)), "node")
+        return tf.identity_n(tf.nest.flatten(twin(*inputs, **shared)), "node")
 
-    answers = graph(case.name, named, *case.inputs).build
-    stored = Forward(case.build()[0], [], [])
-    return GradientCase(case.name, case.inputs, answers, forward=lambda: stored)
+    answers, origin = graph(case.name, named, *case.inputs).build, partial(answered_by, twin)
+    return GradientCase(
+        case.name, case.inputs, answers, origin=(case, origin), forward=lambda: stored
+    )
 
 
 def dated_gradient(op_name: str, producer: int, *arguments: Any, **attrs: Any) -> Case:

@@ -52,6 +52,7 @@ def cases() -> Cases:
         rebuilt = raw.MatrixDiagV2(diagonal=band, k=k, num_rows=3, num_cols=3, padding_value=0.0)
         return raw.MatrixSetDiagV2(input=rebuilt * x, diagonal=x[0], k=0)
 
+    yield op("MatrixDiagV2", floats(2, 3, 3), [-1, 1], 3, 4, 0.5)
     yield op("MatrixSetDiagV2", floats(3, 4), floats(3), 0)
     yield gradient("second versions", second_versions, floats(3, 3))
     yield op("MatrixDiag", floats()).fails()

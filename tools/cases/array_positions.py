@@ -90,8 +90,9 @@ def rows() -> Cases:
         yield answered_by(sum_of_tiles, dated(op("TileGrad", x, [2, 3]))).within(1e-6)
 
 
-def sum_of_tiles(x: Any, _: Any) -> Any:
-    return tf.reduce_sum(tf.reshape(x, [2, 2, 3, 2]), [0, 2])
+def sum_of_tiles(x: Any, multiples: Any) -> Any:
+    tiled = tf.reshape(tf.stack([multiples, tf.shape(x) // multiples], 1), [-1])
+    return tf.reduce_sum(tf.reshape(x, tiled), tf.range(tf.rank(x)) * 2)
 
 
 def searches() -> Cases:

@@ -79,6 +79,23 @@ def encoding() -> Cases:
     yield from (op("EncodePng", noise(*bad)).fails() for bad in [(2, 3), (1, 1, 5), (0, 2, 3)])
 
 
+def filmed(pixels: Any, colors: Any) -> Any:
+    """Writes a GIF with TensorFlow's ops, so that other pixels and sizes still make a valid one."""
+
+    def text(numbers: Any) -> Any:
+        return tf.gather([bytes([n]) for n in range(256)], tf.cast(numbers, tf.int32) % 256)
+
+    def joined(strings: Any, axis: Any = None) -> Any:
+        return tf.strings.reduce_join(strings, axis)
+
+    size = joined(text([tf.shape(pixels)[2], 0, tf.shape(pixels)[1], 0]))
+    palette = joined(text(tf.tile(tf.reshape(colors, [-1]), [384])[:384]))
+    # Each block clears the code table and gives one pixel, so no code grows beyond a byte.
+    blocks = joined(b"\x02\x80" + text(pixels % 128), [1, 2])
+    frames = joined(b",\0\0\0\0" + size + b"\0\x07" + blocks + b"\x01\x81\0")
+    return tf.io.decode_gif(b"GIF89a" + size + b"\x86\0\0" + palette + frames + b";")
+
+
 def gifs() -> Cases:
     palette = noise(16, 3).tobytes()
     frames = [
@@ -90,6 +107,7 @@ def gifs() -> Cases:
     movie = gif(palette, *frames)
     yield op("DecodeGif", fed(movie, []))
     yield op("DecodeGif", movie[:-1])
+    yield graph("a movie of fed pixels", filmed, ints(2, 3, 4, high=128), noise(2, 3))
     yield op("DecodeImage", movie, expand_animations=False)
     yield op("DecodePng", movie).fails()
     yield from (op("DecodeGif", movie[:end]).fails() for end in (8, 70, 100))

@@ -171,6 +171,24 @@ def old_placeholder() -> list[Run]:
     return [Run(y, {x: floats(3, 2)}), Run(y)]
 
 
+def beside_old_placeholder(x: Any) -> list[Run]:
+    tf.import_graph_def(tf.compat.v1.GraphDef(versions={"producer": 22}))
+    old = raw.PlaceholderV2(dtype=x.dtype, shape=x.shape)
+    return [Run(x - old, {old: floats(*x.shape)})]
+
+
+def symbolic(x: Any, y: Any, dz: Any) -> Any:
+    function = tf.function(lambda a, b: tf.sin(a * b) * a).get_concrete_function(x, y)
+    function.add_to_graph(tf.compat.v1.get_default_graph())
+    name = tf.compat.v1.NameAttrList(name=function.name)
+    return raw.SymbolicGradient(input=[x, y, dz], Tout=[x.dtype, y.dtype], f=name)
+
+
+def through_reference(x: Any) -> Any:
+    variable = raw.Assign(ref=raw.VariableV2(shape=x.shape, dtype=x.dtype), value=x)
+    return -raw.AssignAdd(ref=raw.DebugGradientRefIdentity(input=variable), value=x)
+
+
 def small_ops() -> Cases:
     for dtype in ALL:
         yield op("ToBool", values(dtype, 2))
@@ -186,6 +204,9 @@ def small_ops() -> Cases:
         yield op("DeviceIndex", device_names=names)
     yield op("SyncDevice")
     yield graph("PlaceholderV2", old_placeholder).fails()
+    yield graph("PlaceholderV2 beside an input", beside_old_placeholder, floats(3, 2))
+    yield graph("SymbolicGradient", symbolic, floats(2, 3), floats(), floats(2, 3)).within(1e-5)
+    yield graph("DebugGradientRefIdentity", through_reference, floats(2, 3))
 
 
 def cases() -> Cases:

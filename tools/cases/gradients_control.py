@@ -98,13 +98,6 @@ def call_by_name(x: Any) -> Any:
     return wave(wave(x))
 
 
-def symbolic(x: Any, y: Any, dz: Any) -> Any:
-    function = tf.function(lambda a, b: tf.sin(a * b) * a).get_concrete_function(x, y)
-    function.add_to_graph(v1.get_default_graph())
-    name = tf.compat.v1.NameAttrList(name=function.name)
-    return raw.SymbolicGradient(input=[x, y, dz], Tout=[x.dtype, y.dtype], f=name)
-
-
 def counting(run_twice: Callable[[Callable[[Any], Any], Any], Any]) -> Any:
     """The gradient must see the count as each step did, and must not count again."""
 
@@ -245,7 +238,6 @@ def cases() -> Cases:
     yield gradient("arrays", arrays, floats(3, 2), frames=True)
     yield gradient("nested calls", nested_calls, x, y, order=2)
     yield gradient("call by name", call_by_name, x)
-    yield graph("symbolic", symbolic, x, floats(), y).within(1e-5)
     yield gradient("writes in calls", counting(lambda f, a: f(f(a))), x)
     yield gradient("writes in a loop", counting(lambda f, a: repeat(2, lambda _, b: f(b), a)), x)
     yield gradient("case", switch_case, x, 0)

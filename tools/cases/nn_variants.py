@@ -170,7 +170,7 @@ def others() -> Cases:
         if dtype != "float16":
             yield dated_gradient(name, 8, *given, **attrs)
     yield dated(op(name, floats(2, 3), *floats(4, 3), **attrs), 8).fails()
-    yield answered_by(lambda x: tf.math.top_k(x, 2), dated(op("TopK", floats(2, 5), k=2), 6))
+    yield answered_by(lambda x, k: tf.math.top_k(x, k), dated(op("TopK", floats(2, 5), k=2), 6))
     yield first_top_k_gradient()
 
 

@@ -41,6 +41,18 @@ def vocabularies() -> Cases:
 
         return graph(f"vocabulary {text!r} {value} {attrs}", build)
 
+    def fed_words(version: str, words: Any, keys: Any) -> list[Run]:
+        path = tf.Variable(fresh_path())
+        table = call(f"HashTable{version}", key_dtype=tf.string, value_dtype=tf.int64)
+        write = call("WriteFile", path, tf.strings.reduce_join(words, separator="\n"))
+        columns = {"key_index": -2, "value_index": -1}
+        fill = call(f"InitializeTableFromTextFile{version}", table, path, **columns)
+        found = call(f"LookupTableFind{version}", table, keys, array(-1, "int64"))
+        return [*(Run(targets=step) for step in (path.initializer, write, fill)), Run(found)]
+
+    for version in ("", "V2"):
+        words = array(["b", "a", "c d"]), array(["a", "c d", "e"])
+        yield graph(f"vocabulary of fed words {version}", partial(fed_words, version), *words)
     for text in ["a\nb\nc\n", "a\r\nb\r\n", "a\nb", "\ufeffa\nb\n", "\ra\n b \n\r"]:
         yield lookup(text)
     for text in ["a\r\r\nb\r", "b\na\r", "a\rb\nc"]:

@@ -1,6 +1,7 @@
 """A case in a form that can be edited, and written down as a line of Python."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -23,9 +24,16 @@ class Draft:
     attrs: dict[str, Any] = field(default_factory=dict)
     # Whether any case of the op allows for rounding.
     rounds: bool = False
+    # What made the recorded case of the start, such as putting it in a graph of an old version.
+    wrap: Callable[[Case], Case] = lambda case: case
 
     @staticmethod
     def of(start: Case) -> "Draft":
+        if start.origin:
+            plainer, wrap = start.origin
+            bounds = {name: getattr(start, name) for name in ("of_largest", "relative", "absolute")}
+            draft = Draft.of(replace(plainer, should_fail=start.should_fail, **bounds))
+            return replace(draft, wrap=lambda case: wrap(draft.wrap(case)))
         if isinstance(single := start.build, Single):
             arguments = [[item.value for item in group] for group in single.arguments]
             draft = Draft(start, frozenset([single.op_name]), arguments)
@@ -80,6 +88,9 @@ class Draft:
         return any(re.search("(?i)file|prefix|path|logdir", name) for name in names)
 
     def case(self) -> Case:
+        return self.wrap(self._plain_case())
+
+    def _plain_case(self) -> Case:
         if self.signature:
             return op(self.signature.name, *self._grouped(), **self.attrs)
         inputs = [_refill(old, x) for old, x in zip(self.start.inputs, self.tensors, strict=True)]

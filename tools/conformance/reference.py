@@ -185,11 +185,17 @@ def _same(value: Any) -> Any:
 def _subjects(plan: Plan) -> dict[str, list[Draft]]:
     """The cases of each op, and each graph by itself."""
     subjects: dict[str, list[Draft]] = defaultdict(list)
+    stand_ins: dict[str, list[Draft]] = defaultdict(list)
     for case in importlib.import_module(f"cases.{plan.family}").cases():
-        if isinstance(case, GradientCase):
+        has_twin = isinstance(case, GradientCase)
+        if has_twin and not case.origin:
             continue
         draft = Draft.of(case)
         if (draft.signature or draft.arguments) and (not plan.ops or plan.ops & draft.ops):
             name = draft.signature.name if draft.signature else f"{plan.family}/{case.name}"
-            subjects[name].append(draft)
+            (stand_ins if has_twin else subjects)[name].append(draft)
+    # Other ops answer for one only if TensorFlow cannot run it.
+    for name, drafts in stand_ins.items():
+        if all(draft.start.should_fail for draft in subjects[name]):
+            subjects[name] = drafts
     return subjects

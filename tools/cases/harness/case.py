@@ -46,6 +46,8 @@ class Case:
     relative: float = 0
     absolute: float = 0
     ignores_values: bool = False
+    # For a case that was made from a plainer one: that, and how to do the same to another.
+    origin: "tuple[Case, Callable[[Case], Case]] | None" = None
 
     def fails(self) -> "Case":
         """TensorFlow refuses the graph or a run. Saying so keeps a typo from passing as a test."""
