@@ -70,7 +70,8 @@ def _export_image_model(architecture: Callable[..., keras.Model], name: str, fol
     random = np.random.default_rng(SEED)
     for layer in model.layers:
         if isinstance(layer, layers.BatchNormalization):
-            layer.gamma.assign(random.uniform(0.5, 1.5, layer.gamma.shape))
+            if layer.scale:
+                layer.gamma.assign(random.uniform(0.5, 1.5, layer.gamma.shape))
             layer.beta.assign(random.normal(0.3, 0.3, layer.beta.shape))
             # Without momentum, one training pass leaves each layer its input's true statistics.
             layer.momentum = 0.0

@@ -16,6 +16,7 @@ LIBRARY = str(PREFIX / "lib/libtensorflow.so.2")
 HEADERS = ["tf_attrtype", "tf_datatype", "tf_status", "tf_buffer", "tf_tensor", "tf_tstring"]
 HEADERS += ["c_api", "eager/c_api", "c_api_experimental", "eager/c_api_experimental"]
 HEADERS += ["eager/c_api_unified_experimental", "eager/dlpack"]
+OWN_HEADERS = ["function", "parallel_device", "tape", "trainable_model"]
 # What the headers get from macros, or from beside inline code, which cffi cannot parse.
 PRELUDE = """
     typedef unsigned char TF_Bool;
@@ -34,6 +35,7 @@ def declarations(header):
 ffi = cffi.FFI()
 ffi.cdef(declarations("xla/tsl/c/tsl_status.h") + PRELUDE)
 ffi.cdef("".join(declarations(f"tensorflow/c/{name}.h") for name in HEADERS))
+ffi.cdef("".join(declarations(f"weir/{name}.h") for name in OWN_HEADERS))
 tf = ffi.dlopen(LIBRARY)
 
 NAMES = {"float16": "HALF", "float32": "FLOAT", "float64": "DOUBLE", "object": "STRING"}

@@ -54,6 +54,18 @@ class Arguments:
                 tf.TF_CreateAbstractTensorFromEagerTensor, self.named("TFE_TensorHandle")
             ),
             "TF_OutputList *": tf.TF_NewOutputList,
+            "WEIR_Tape *": lambda: call(tf.WEIR_NewTape, self.named("TFE_Context"), 0),
+            "WEIR_TrainableModel *": lambda: call(
+                tf.WEIR_LoadTrainableModel,
+                self.named("TFE_Context"),
+                bytes(MODELS / "linear"),
+                ffi.NULL,
+                0,
+            ),
+            "WEIR_Trace *": lambda: call(tf.WEIR_BeginTrace, self.named("TFE_Context"), b"f"),
+            "WEIR_Function *": lambda: call(
+                tf.WEIR_EndTrace, self.named("WEIR_Trace"), ffi.NULL, 0
+            ),
         }
         if maker := makers.get(ctype.cname.removeprefix("struct ")):
             return maker()
@@ -83,7 +95,8 @@ def test_the_functions_were_found():
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_null_is_harmless(name):
+def test_null_is_harmless(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     function = getattr(tf, name)
     types = ffi.typeof(function).args
     function(*map(null, types))

@@ -29,6 +29,14 @@ void check_code(TF_Code expected, const char *file, int line) {
   TF_SetStatus(status, TF_OK, "");
 }
 
+long resident_bytes(void) {
+  long pages = 0;
+  FILE *statm = fopen("/proc/self/statm", "r");
+  CHECK(statm && fscanf(statm, "%*d %ld", &pages) == 1);
+  fclose(statm);
+  return pages * sysconf(_SC_PAGESIZE);
+}
+
 int count_threads(void) {
   DIR *tasks = opendir("/proc/self/task");
   CHECK(tasks);

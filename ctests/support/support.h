@@ -34,6 +34,7 @@ void check_code(TF_Code expected, const char *file, int line);
 TF_Status *thread_status(void);
 #define status thread_status()
 
+long resident_bytes(void);
 /* Those of the process, the caller included. */
 int count_threads(void);
 /* Whether the caller is soon the only one. */

@@ -2,14 +2,6 @@
 
 #include "eager.h"
 
-static long resident_bytes(void) {
-  long pages = 0;
-  FILE *statm = fopen("/proc/self/statm", "r");
-  CHECK(statm && fscanf(statm, "%*d %ld", &pages) == 1);
-  fclose(statm);
-  return pages * sysconf(_SC_PAGESIZE);
-}
-
 /* The first quarter of the rounds fills the caches. */
 static void check_flat(void (*round)(TFE_Context *, int), int rounds, Mode mode) {
   TFE_Context *context = new_context(1, mode);

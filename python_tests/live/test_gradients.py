@@ -27,12 +27,37 @@ def answers(graph_def, case, runs, optimize=True):
     return [np.asarray(result, complex) for fetched in results for result in fetched]
 
 
-@pytest.mark.parametrize("family", sorted(path.stem for path in TOOLS.glob("cases/gradients_*.py")))
-def test_exported_gradients_run_in_tensorflow(family, monkeypatch):
+@pytest.fixture(params=sorted(path.stem for path in TOOLS.glob("cases/*gradients*.py")))
+def cases(request, monkeypatch):
     monkeypatch.syspath_prepend(TOOLS)
     monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "0")
-    cases = importlib.import_module(f"cases.{family}").cases()
-    cases = [case for case in cases if hasattr(case, "forward")]
+    cases = importlib.import_module(f"cases.{request.param}").cases()
+    return [case for case in cases if hasattr(case, "forward") and not case.should_fail]
+
+
+def compare(case, graph_def, optimize=True):
+    """Says how the results of `graph_def` differ from those that are recorded for the case."""
+    theirs, runs = case.build()
+    # TensorFlow's optimizer breaks its own gradient of one of the loops.
+    expected = answers(theirs.SerializeToString(), case, runs, optimize=False)
+    try:
+        for got, wanted in zip(answers(graph_def(), case, runs, optimize), expected, strict=True):
+            largest = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
+            slack = case.absolute + case.of_largest * largest
+            np.testing.assert_allclose(got, wanted, case.relative, slack, strict=True)
+    except Exception as error:
+        return f"{case.name}: {error}\n"
+    return ""
+
+
+def test_recorded_gradients_are_those_of_a_gradient_tape(cases):
+    def check(case):
+        return compare(case, lambda: case.taped()[0].SerializeToString(), optimize=False)
+
+    assert not "".join(check(case) for case in cases if case.taped)
+
+
+def test_exported_gradients_run_in_tensorflow(cases):
     jobs = [
         (stored.graph_def.SerializeToString(), [astuple(step) for step in stored.differentiations])
         for stored in (case.forward() for case in cases)
@@ -41,16 +66,5 @@ def test_exported_gradients_run_in_tensorflow(family, monkeypatch):
     environment = os.environ | {"PYTHONPATH": str(HERE.parent)}
     exported = subprocess.check_output(command, input=pickle.dumps(jobs), env=environment)
 
-    failures = []
-    for case, ours in zip(cases, pickle.loads(exported), strict=True):
-        theirs, runs = case.build()
-        # TensorFlow's optimizer breaks its own gradient of one of the loops.
-        expected = answers(theirs.SerializeToString(), case, runs, optimize=False)
-        try:
-            for got, wanted in zip(answers(ours, case, runs), expected, strict=True):
-                largest = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
-                slack = case.absolute + case.of_largest * largest
-                np.testing.assert_allclose(got, wanted, case.relative, slack, strict=True)
-        except Exception as error:
-            failures.append(f"{case.name}: {error}")
-    assert not failures, "\n".join(failures)
+    pairs = zip(cases, pickle.loads(exported), strict=True)
+    assert not "".join(compare(case, lambda ours=ours: ours) for case, ours in pairs)

@@ -41,7 +41,7 @@ mod operation;
 mod operation_attr;
 mod registry;
 mod run;
-mod session;
+pub(crate) mod session;
 mod while_loop;
 
 use std::ffi::c_char;

@@ -22,7 +22,7 @@ pub struct TF_SessionOptions {
 
 /// Runs a graph and holds its variables. Any number of threads may run one session at once.
 pub struct TF_Session {
-    pub(super) session: Session,
+    pub(crate) session: Session,
     pub(super) graph: Arc<TF_Graph>,
 }
 

@@ -14,4 +14,5 @@ mod checkpoint;
 mod eager;
 mod graph;
 mod options;
+mod queue;
 mod shape_list;

@@ -2,5 +2,5 @@
 
 pub mod c_api;
 pub mod c_api_experimental;
-mod c_api_unified_experimental;
+pub mod c_api_unified_experimental;
 mod dlpack;

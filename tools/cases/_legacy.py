@@ -42,6 +42,12 @@ def answered_by(twin: Callable[..., Any], case: Case) -> Case:
     )
 
 
+def answered_like(twin: Case, case: Case) -> Case:
+    """A case whose runs TensorFlow answers in the graph of `twin`, which has the same names."""
+    stored = Forward(case.build()[0], [], [])
+    return GradientCase(case.name, case.inputs, twin.build, forward=lambda: stored)
+
+
 def dated_gradient(op_name: str, producer: int, *arguments: Any, **attrs: Any) -> Case:
     """Like `op_gradient`, in a graph of this version."""
 

@@ -20,9 +20,23 @@ def enter_replay_folder() -> None:
     os.makedirs(SCRATCH, exist_ok=True)
 
 
+def framed(records: list[bytes], compression: str) -> bytes:
+    """The bytes of a TFRecord file."""
+    path = f"{SCRATCH}/framed"
+    with tf.io.TFRecordWriter(path, compression) as writer:
+        for record in records:
+            writer.write(record)
+    return bytes(tf.io.gfile.GFile(path, "rb").read())
+
+
 def hidden(value: Any) -> Any:
     """`value` with an unknown shape, so that a bad one reaches the kernel."""
     return tf.compat.v1.placeholder_with_default(value, None)
+
+
+def ranked(value: Any) -> Any:
+    """`value` with a rank that is known however its input is declared."""
+    return tf.ensure_shape(value, [None] * len(value.shape))
 
 
 def call(name: str, *inputs: Any, **attrs: Any) -> Any:

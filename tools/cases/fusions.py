@@ -11,6 +11,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from cases._state import Variable, call
 from cases.harness import INDICES, Case, Cases, Run, fed, floats, graph, ints
 
 Layer = Callable[..., Any]
@@ -430,13 +431,40 @@ def integers() -> Cases:
         "Shape: one size twice": lambda n: [n[0], n[0], -1],
     }
     for name, target in sizes.items():
-        yield model(name, partial(lambda to, x: tf.reshape(x, to(tf.shape(x))), target), batch(2, 3, 4))
+        yield model(
+            name, partial(lambda to, x: tf.reshape(x, to(tf.shape(x))), target), batch(2, 3, 4)
+        )
     yield model("not Shape: empty", lambda x: tf.reshape(x, [tf.shape(x)[0], 12]), batch(0, 3, 4))
     misfit = batch(2, 3, 4)
     yield model("wrong size", lambda x: tf.reshape(x, [tf.shape(x)[0], 6]), misfit).fails()
 
 
+def embeddings() -> Cases:
+    def descend(is_resource: bool, table: Any, rate: Any) -> list[Run]:
+        variable = Variable(table, is_resource)
+        rows, indices = table[1:], tf.constant([3, 0, 3], tf.int64)
+        gradient = tf.math.unsorted_segment_sum(rows, indices, 4)
+        gradient.op._set_attr("_weir_rows", tf.compat.v1.AttrValue(b=True))
+        name = "ResourceApplyGradientDescent" if is_resource else "ApplyGradientDescent"
+        moved = call(name, variable.handle, rate, gradient)
+        return [Run(targets=variable.start), Run(targets=moved), Run(variable.value)]
+
+    for name, is_resource in [("ResourceScatterSub", True), ("ScatterSub", False)]:
+        build = partial(descend, is_resource)
+        yield graph(f"{name}: descent", build, floats(4, 2), floats()).within(1e-6)
+
+
 def cases() -> Cases:
     layers = (convolutions, stacks, strides, products)
-    for family in (*layers, attentions, chains, activations, layer_norms, cells, gru_cells, integers):
+    for family in (
+        *layers,
+        attentions,
+        chains,
+        activations,
+        layer_norms,
+        cells,
+        gru_cells,
+        integers,
+    ):
         yield from family()
+    yield from embeddings()

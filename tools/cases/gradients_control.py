@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.framework.function import Defun
 
-from cases.harness import Cases, Run, Slopes, array, floats, gradient, graph
+from cases.harness import Cases, Run, Slopes, array, floats, gradient
 
 v1, raw = tf.compat.v1, tf.raw_ops
 FLOAT = {"element_dtype": tf.float32}

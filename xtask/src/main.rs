@@ -42,6 +42,7 @@ With real TensorFlow too (about 2 GB, installed under target/venv):
   bench-eager           Time starting a context and one eager op beside TensorFlow
   bench-graphs          Time building, importing and planning large graphs beside TensorFlow
   bench-ops [OP...]     Time the 100 most used ops beside TensorFlow, at two sizes
+  bench-training        Time a training step of three networks beside TensorFlow's tf.function
   clients [rust|tfjs]   Run the test suites of the Rust crate and of tfjs-node (needs Node.js 20)
   compare [ARG...]      Run whole models and the C tests on both libraries; ARGs go to pytest
   conformance [NAME...] Compare ops with TensorFlow on random cases (see conformance --help)
@@ -71,6 +72,7 @@ fn dispatch(arguments: &[&str]) -> Result {
         ["bench-eager"] => bench::bench_part("eager", &[]),
         ["bench-graphs"] => bench::bench_part("graphs", &[]),
         ["bench-ops", options @ ..] => bench::bench_part("ops", options),
+        ["bench-training", models @ ..] => bench::bench_part("training", models),
         ["clients"] => clients::clients(None),
         ["clients", name] => clients::clients(Some(name)),
         ["compare", options @ ..] => compare::compare(options),

@@ -26,6 +26,9 @@ pub trait Opaque: Any + Debug + Send + Sync {
     }
 }
 
+/// A value in the form that a checkpoint stores.
+impl Opaque for weir_proto::VariantTensorDataProto {}
+
 /// A shared [`Opaque`] value, or nothing, as in a tensor that has not been filled.
 #[derive(Clone, Debug, Default)]
 pub struct Object(Option<(Arc<dyn Opaque>, &'static str)>);

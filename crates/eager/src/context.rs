@@ -16,7 +16,7 @@ use crate::functions::Functions;
 use crate::handle::{Content, Place};
 use crate::steps::Steps;
 use crate::threads::Threads;
-use crate::{Executor, Handle, Policy};
+use crate::{Executor, Handle, Policy, Symbol};
 
 const MAX_CPUS: usize = 1 << 12;
 
@@ -156,6 +156,7 @@ impl Context {
     /// The same value on another device. CPUs share their memory, so no element moves.
     pub fn copy(self: &Arc<Self>, handle: &Arc<Handle>, device: &str) -> Result<Arc<Handle>> {
         match (handle.content(), self.find_custom(device)) {
+            (Content::Symbol(_), _) => return Err(Symbol::misuse()),
             (_, Some(target)) => return target.device.copy_to(self, handle),
             (Content::Custom(source), None) => {
                 return source

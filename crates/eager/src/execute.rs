@@ -15,14 +15,16 @@ use crate::executor::Job;
 use crate::handle::{Content, Place};
 use crate::operation::Request;
 use crate::placement::Placement;
-use crate::{Cancellation, Context, Handle, Handles, Operation};
+use crate::{Cancellation, Context, Handle, Handles, Operation, Symbol};
 
 impl Operation {
     /// Gives the outputs, of which there must be at most `room`. Under an asynchronous executor
-    /// they are pending. Try [`Self::execute_small`] first where speed matters. The operation keeps its attributes, and gives up its inputs once it runs.
+    /// they are pending. Try [`Self::execute_small`] first where speed matters. The operation keeps
+    /// its attributes, and gives up its inputs once it runs.
     pub fn execute(&mut self, room: usize) -> Result<Handles> {
-        if let Some(mistake) = &self.mistake {
-            return Err(mistake.clone());
+        self.check_description()?;
+        if self.inputs.iter().any(|input| input.symbol().is_some()) {
+            return Err(Symbol::misuse());
         }
         let is_local = |inputs: &Handles| inputs.iter().all(|input| input.is_local());
         let may_be_custom = !is_local(&self.inputs) || matches!(self.request, Request::Named(_));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use weir_core::{Bytes, Result, ResultExt, bail, error};
-use weir_graph::{Attr, Body, Edge, Function, FunctionRef, Library, Node, Signature};
+use weir_graph::{Body, Edge, Function, FunctionRef, Library, Node, Signature};
 use weir_kernels::FloatMode;
 use weir_op::Effects;
 use weir_runtime::{SessionOptions, kernel_for};
@@ -121,31 +121,20 @@ impl Context {
 
     /// The functions that `node` may call at any depth. All their nodes must have a device.
     fn reachable(&self, node: &Node, library: &Library) -> Result<BTreeSet<String>> {
-        let mut open = vec![node.op().to_owned()];
-        node.attrs().iter().for_each(|(_, attr)| named_functions(attr, &mut open));
+        let names = [vec![node.op().to_owned()], node.attrs().function_names()].concat();
         let config = node.attr::<Bytes>("config_proto").unwrap_or_default();
         let is_soft = SessionOptions::from_config(&config).is_ok_and(|config| config.places_softly);
-        let mut reached = BTreeSet::new();
-        while let Some(name) = open.pop() {
-            let Some(function) = library.find(&name).filter(|_| reached.insert(name)) else {
-                continue;
-            };
-            for def in &function.def().node_def {
+        let reached = library.reachable(names)?;
+        for function in &reached {
+            for def in function.def().node_def.iter().filter(|def| !def.device.is_empty()) {
                 let place = || format!("node '{}' of function '{}'", def.name, function.name());
-                if !def.device.is_empty() {
-                    def.device
-                        .parse()
-                        .and_then(|name| self.select(&name, &def.op, is_soft))
-                        .within(place)?;
-                }
-                open.push(def.op.clone());
-                let calls = def.attr.values().filter(|value| holds_functions(value));
-                for value in calls {
-                    named_functions(&Attr::from_proto(value).within(place)?, &mut open);
-                }
+                def.device
+                    .parse()
+                    .and_then(|name| self.select(&name, &def.op, is_soft))
+                    .within(place)?;
             }
         }
-        Ok(reached)
+        Ok(reached.iter().map(|function| function.name().into()).collect())
     }
 
     /// A result is where its node asks to be, or else where the tensor is that it hands on.
@@ -181,23 +170,4 @@ pub(crate) fn callee(node: &Node, library: &Library) -> Option<FunctionRef> {
 pub(crate) fn body_of(function: &FunctionRef, library: &Library) -> Result<Arc<Body>> {
     let missing = || error!(NotFound, "the context has no function '{}'", function.name);
     library.find(&function.name).ok_or_else(missing)?.instantiate(&function.attrs, library)
-}
-
-pub(crate) fn holds_functions(value: &weir_proto::AttrValue) -> bool {
-    use weir_proto::attr_value::Value;
-    match &value.value {
-        Some(Value::List(list)) => !list.func.is_empty(),
-        value => matches!(value, Some(Value::Func(_))),
-    }
-}
-
-fn named_functions(attr: &Attr, names: &mut Vec<String>) {
-    match attr {
-        Attr::Function(function) => {
-            names.push(function.name.clone());
-            function.attrs.iter().for_each(|(_, attr)| named_functions(attr, names));
-        }
-        Attr::List(items) => items.iter().for_each(|item| named_functions(item, names)),
-        _ => {}
-    }
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use weir_core::{DType, Dims, Result, Tensor, bail, ensure};
+use weir_core::{DType, Dim, Dims, Error, Result, Tensor, bail, ensure, error};
+use weir_graph::{Edge, Fact};
 use weir_kernels::fork::Shield;
 
 use crate::custom::{CustomHandle, CustomTensor};
@@ -42,6 +43,26 @@ pub(crate) enum Content {
     /// One handle for each of several devices.
     Packed(Vec<Arc<Handle>>),
     Custom(CustomHandle),
+    Symbol(Box<Symbol>),
+}
+
+/// A tensor of a function that is being traced. It has no value.
+pub struct Symbol {
+    /// Tells the trace from every other.
+    pub trace: u64,
+    pub edge: Edge,
+    pub fact: Fact,
+}
+
+impl Symbol {
+    pub(crate) fn misuse() -> Error {
+        error!(InvalidArgument, "a traced tensor has no value, and serves only inside its trace")
+    }
+
+    fn dims(&self) -> Result<&[Dim]> {
+        let unknown = || error!(FailedPrecondition, "the rank of the traced tensor is not known");
+        self.fact.shape.dims().ok_or_else(unknown)
+    }
 }
 
 impl Handle {
@@ -54,6 +75,10 @@ impl Handle {
     #[inline]
     pub(crate) fn ready(tensor: Tensor, place: Place) -> Arc<Self> {
         Self::holding(tensor.dtype(), place, Content::Local(Slot::ready(tensor)))
+    }
+
+    pub fn symbolic(symbol: Symbol) -> Arc<Self> {
+        Self::holding(symbol.fact.dtype, Place::default(), Content::Symbol(symbol.into()))
     }
 
     pub(crate) fn pending(dtype: DType, place: Place) -> Arc<Self> {
@@ -98,10 +123,23 @@ impl Handle {
 
     #[inline]
     pub(crate) fn slot(&self) -> Result<&Slot> {
-        let Content::Local(slot) = &self.content else {
-            bail!(InvalidArgument, "the handle on {} holds no one tensor", self.location().name);
-        };
-        Ok(slot)
+        match &self.content {
+            Content::Local(slot) => Ok(slot),
+            Content::Symbol(_) => Err(Symbol::misuse()),
+            _ => {
+                bail!(InvalidArgument, "the handle on {} holds no one tensor", self.location().name)
+            }
+        }
+    }
+
+    pub fn symbol(&self) -> Option<&Symbol> {
+        if let Content::Symbol(symbol) = &self.content { Some(symbol) } else { None }
+    }
+
+    /// The value, if it is on a CPU and needs no waiting for.
+    pub fn ready_value(&self) -> Option<&Tensor> {
+        let Content::Local(slot) = &self.content else { return None };
+        slot.get(|| bail!(Unavailable, "it is pending")).ok()
     }
 
     /// What a custom device keeps for this handle, if it is on one.
@@ -135,6 +173,7 @@ impl Handle {
             Content::Custom(custom) => custom.tensor.rank(),
             Content::Packed(parts) => parts[0].rank(),
             Content::Local(_) => Ok(self.value()?.rank()),
+            Content::Symbol(symbol) => Ok(symbol.dims()?.len()),
         }
     }
 
@@ -145,6 +184,9 @@ impl Handle {
             Content::Custom(custom) => custom.tensor.dim(axis),
             Content::Packed(parts) => parts[0].dim(axis),
             Content::Local(_) => Ok(self.value()?.dims()[axis]),
+            Content::Symbol(symbol) => symbol.dims()?[axis].ok_or_else(|| {
+                error!(FailedPrecondition, "dimension {axis} of the traced tensor is not known")
+            }),
         }
     }
 

@@ -30,6 +30,6 @@ pub use context::{Context, ContextOptions};
 pub use custom::{CustomDevice, CustomTensor};
 pub use device::Location;
 pub use executor::Executor;
-pub use handle::{Handle, Handles};
+pub use handle::{Handle, Handles, Symbol};
 pub use operation::Operation;
 pub use placement::Policy;

@@ -216,6 +216,12 @@ impl Operation {
         &self.inputs
     }
 
+    /// Lets the inputs go, as running does.
+    pub fn give_up_inputs(&mut self) {
+        self.inputs.clear();
+        self.next_arg = None;
+    }
+
     /// An attribute keeps the first value that it is given, by this or by an input.
     #[inline]
     pub fn set_attr(&mut self, name: &str, attr: Attr) {
@@ -276,6 +282,12 @@ impl Operation {
 
     pub fn set_cancellation(&mut self, cancellation: Option<Arc<Cancellation>>) {
         self.cancellation = cancellation;
+    }
+
+    /// Gives the first mistake that [`Self::fail`] was told.
+    #[inline]
+    pub fn check_description(&self) -> Result<()> {
+        self.mistake.clone().map_or(Ok(()), Err)
     }
 
     /// Makes executing fail, with the first such mistake.

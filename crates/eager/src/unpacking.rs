@@ -9,7 +9,6 @@ use weir_graph::{Attr, Function, FunctionRef, Library, Node};
 use weir_proto::{Message, NodeDef};
 
 use crate::device::Cpu;
-use crate::functions::holds_functions;
 use crate::packed::PARTS;
 
 const MAX_DEPTH: usize = 32;
@@ -123,7 +122,7 @@ impl Rewriter<'_> {
                 ("f".into(), callee.to_proto()),
                 ("Tin".into(), Attr::List(types).to_proto()),
             ]);
-        } else if node.device.is_empty() && node.attr.values().any(holds_functions) {
+        } else if node.device.is_empty() && node.attr.values().any(Attr::holds_functions) {
             bail!(
                 Unimplemented,
                 "{} node '{}' needs a device to take a packed handle",

@@ -7,6 +7,7 @@
 
 mod activation;
 mod attention;
+mod descent;
 mod elementwise;
 mod formula;
 mod indices;
@@ -45,5 +46,11 @@ pub fn passes() -> Vec<Box<dyn Pass>> {
         layer::absorb_activation,
     ]);
     let leftovers = Rules(&[layer::stack, elementwise::fuse]);
-    vec![Box::new(formulas), Box::new(layers), Box::new(layer::MoveStrides), Box::new(leftovers)]
+    vec![
+        Box::new(descent::DescendByRows),
+        Box::new(formulas),
+        Box::new(layers),
+        Box::new(layer::MoveStrides),
+        Box::new(leftovers),
+    ]
 }

@@ -169,6 +169,25 @@ impl Attr {
         })
     }
 
+    /// Tells without decoding, which for a tensor is a copy.
+    pub fn holds_functions(proto: &AttrValue) -> bool {
+        match &proto.value {
+            Some(Value::List(list)) => !list.func.is_empty(),
+            value => matches!(value, Some(Value::Func(_))),
+        }
+    }
+
+    pub(crate) fn add_function_names(&self, names: &mut Vec<String>) {
+        match self {
+            Self::Function(function) => {
+                names.push(function.name.clone());
+                names.extend(function.attrs.function_names());
+            }
+            Self::List(items) => items.iter().for_each(|item| item.add_function_names(names)),
+            _ => {}
+        }
+    }
+
     fn from_tensor(proto: &TensorProto) -> Result<Self> {
         Ok(Self::Tensor(Arc::new(Literal::new(proto.clone())?)))
     }
@@ -226,6 +245,13 @@ impl Attrs {
 
     pub fn to_proto(&self) -> BTreeMap<String, AttrValue> {
         self.iter().map(|(name, attr)| (name.into(), attr.to_proto())).collect()
+    }
+
+    /// Those of the functions that they hold.
+    pub fn function_names(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        self.iter().for_each(|(_, attr)| attr.add_function_names(&mut names));
+        names
     }
 
     /// See [`Attr::substituted`].

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use weir_core::{Result, ensure, error};
+use weir_core::{Result, ResultExt, ensure, error};
 
 use crate::foreign::not_registered;
 use crate::signature::catalog;
-use crate::{Function, Signature};
+use crate::{Attr, Function, Signature};
 
 /// Functions by name. A clone is a cheap snapshot.
 #[derive(Clone, Default)]
@@ -36,6 +36,25 @@ impl Library {
     /// In order of name.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Arc<Function>> {
         self.functions.values()
+    }
+
+    /// The functions among `names`, and those that they may call at any depth.
+    pub fn reachable(&self, mut names: Vec<String>) -> Result<Vec<Arc<Function>>> {
+        let mut reached = BTreeMap::new();
+        while let Some(name) = names.pop() {
+            let Some(function) = self.find(&name) else { continue };
+            if reached.insert(name, function.clone()).is_some() {
+                continue;
+            }
+            for def in &function.def().node_def {
+                names.push(def.op.clone());
+                for value in def.attr.values().filter(|value| Attr::holds_functions(value)) {
+                    let place = || format!("node '{}' of function '{}'", def.name, function.name());
+                    Attr::from_proto(value).within(place)?.add_function_names(&mut names);
+                }
+            }
+        }
+        Ok(reached.into_values().collect())
     }
 
     /// The name of each function that has a gradient function, and the name of that.

@@ -205,6 +205,10 @@ impl Draft {
         self.file.write_all(bytes).map_err(failure("write", &self.path))
     }
 
+    pub(crate) fn writer(&mut self) -> &mut impl Write {
+        &mut self.file
+    }
+
     /// Waits until all is on the disk, and returns the passing name.
     pub fn settle(&mut self) -> Result<&Path> {
         let synced = self.file.flush().and_then(|()| self.file.get_ref().sync_all());
@@ -219,7 +223,7 @@ impl Drop for Draft {
     }
 }
 
-fn failure(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+pub(crate) fn failure(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |error| {
         let cause = match error.kind() {
             ErrorKind::NotFound => "no such file or folder".into(),

@@ -7,6 +7,7 @@ pub mod files;
 pub mod glob;
 pub mod media;
 pub mod records;
+pub mod stream;
 
 /// The form in which a CRC-32C is stored, so that data which holds checksums still checks well.
 fn masked(crc: u32) -> u32 {

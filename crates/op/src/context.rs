@@ -18,6 +18,8 @@ pub struct Context<'a> {
     /// The device's.
     pub resources: &'a Resources,
     pub interruptions: Interruptions<'a>,
+    /// The task's, except in [`Self::for_one_plan`].
+    pub has_many_plans: bool,
     arena: RefCell<&'a mut Arena>,
 }
 
@@ -30,7 +32,8 @@ impl<'a> Context<'a> {
         arena: &'a mut Arena,
     ) -> Self {
         let (pool, resources) = (&*task.pool, &*device.resources);
-        Self { task, device, pool, resources, interruptions, arena: RefCell::new(arena) }
+        let (has_many_plans, arena) = (task.has_many_plans, RefCell::new(arena));
+        Self { task, device, pool, resources, interruptions, has_many_plans, arena }
     }
 
     /// A context on one thread and outside any run, for kernels that use no state.
@@ -44,7 +47,18 @@ impl<'a> Context<'a> {
 
     /// Runs `work` in this context, but on another of the task's devices.
     pub fn on<R>(&self, device: &Device, work: impl FnOnce(&Context<'_>) -> R) -> R {
-        work(&Context::new(self.task, device, self.interruptions, &mut self.arena.borrow_mut()))
+        let (arena, has_many_plans) = (&mut self.arena.borrow_mut(), self.has_many_plans);
+        work(&Context {
+            has_many_plans,
+            ..Context::new(self.task, device, self.interruptions, arena)
+        })
+    }
+
+    /// Runs `work` in this context, for kernels that share their state with no others.
+    pub fn for_one_plan<R>(&self, work: impl FnOnce(&Context<'_>) -> R) -> R {
+        let (arena, has_many_plans) = (&mut self.arena.borrow_mut(), false);
+        let context = Context::new(self.task, self.device, self.interruptions, arena);
+        work(&Context { has_many_plans, ..context })
     }
 
     /// Whether a kernel may go on waiting. See [`crate::Monitor::wait`].

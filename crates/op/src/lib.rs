@@ -7,6 +7,7 @@
 
 mod context;
 pub mod engine;
+mod functions;
 pub mod gradient;
 mod inputs;
 mod kernel;
@@ -15,12 +16,14 @@ pub mod program;
 mod registry;
 mod resources;
 pub mod shape;
+pub mod state;
 mod task;
 pub mod text;
 mod variable;
 mod waiting;
 
 pub use context::Context;
+pub use functions::{FunctionalKernelFn, Functions};
 pub use inputs::{Inputs, Source, Value};
 pub use kernel::{Kernel, Outputs};
 pub use op::{Effects, KernelFn, Op, ShapeFn};

@@ -1,10 +1,10 @@
 //! The row that declares an op.
 
-use weir_core::Result;
+use weir_core::{Result, bail};
 use weir_graph::{Fact, Node};
 
-use crate::Kernel;
 use crate::gradient::{Gradient, GradientFn};
+use crate::{FunctionalKernelFn, Kernel};
 
 /// Gives a fact for each output, or refuses inputs that can never work. The number and types of
 /// the inputs have been checked. It need not compute values: when every input's is known, the
@@ -39,17 +39,40 @@ pub struct Op {
     pub name: &'static str,
     pub shape: ShapeFn,
     pub kernel: KernelFn,
+    /// What the runtime calls in place of `kernel`. See [`Self::functional`].
+    pub functional_kernel: Option<FunctionalKernelFn>,
     pub gradient: Gradient,
     /// See [`Self::blocking`].
     pub is_blocking: bool,
+    /// See [`Self::opaque`].
+    pub is_opaque: bool,
     effects: Option<Effects>,
     effects_of: fn(&Node) -> Effects,
 }
 
 impl Op {
     pub const fn new(name: &'static str, shape: ShapeFn, kernel: KernelFn) -> Self {
-        let (gradient, is_blocking, effects) = (Gradient::Undefined, false, None);
-        Self { name, shape, kernel, gradient, is_blocking, effects, effects_of: Effects::assumed }
+        Self {
+            name,
+            shape,
+            kernel,
+            functional_kernel: None,
+            gradient: Gradient::Undefined,
+            is_blocking: false,
+            is_opaque: false,
+            effects: None,
+            effects_of: Effects::assumed,
+        }
+    }
+
+    /// An op whose kernel can run [`crate::Functions`].
+    pub const fn functional(
+        name: &'static str,
+        shape: ShapeFn,
+        kernel: FunctionalKernelFn,
+    ) -> Self {
+        let alone: KernelFn = |node| bail!(Internal, "{node} has no kernel without its functions");
+        Self { functional_kernel: Some(kernel), ..Self::new(name, shape, alone) }
     }
 
     pub const fn with_gradient(self, formula: GradientFn) -> Self {
@@ -64,7 +87,12 @@ impl Op {
     /// The kernel may wait for another op, or end another's wait. Such ops of one run proceed side
     /// by side, unless one depends on the other.
     pub const fn blocking(self) -> Self {
-        Self { is_blocking: true, effects: Some(Effects::Writes), ..self }
+        Self { is_blocking: true, ..self.opaque() }
+    }
+
+    /// Any variable may change while the kernel runs, so none is read ahead of it.
+    pub const fn opaque(self) -> Self {
+        Self { is_opaque: true, effects: Some(Effects::Writes), ..self }
     }
 
     /// Overrides [`Effects::assumed`].

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use weir_core::{Arena, DType, Result, bail};
-use weir_graph::{Fact, Node};
+use weir_graph::{Attrs, Fact, Library, Node};
 use weir_kernels::FloatMode;
 
 use crate::program::Pass;
@@ -30,6 +30,11 @@ impl Registry {
     pub fn kernel(&self, node: &Node) -> Result<Kernel> {
         let Some(op) = self.find(node.op()) else { bail!(Unimplemented, "no kernel for {node}") };
         (op.kernel)(node)
+    }
+
+    /// The kernel of an op with these attributes, for one op to be made of another.
+    pub fn kernel_of(&self, op: &str, attrs: Attrs) -> Result<Kernel> {
+        self.kernel(&Node::new(op.into(), Library::default().signature(op)?, attrs)?)
     }
 
     /// In no particular order.

@@ -15,7 +15,7 @@ pub const OPS: &[Op] = &[
     Op::new("BatchMatMul", shape, kernel).with_gradient(gradient::batch_matmul),
     Op::new("BatchMatMulV2", shape, kernel).with_gradient(gradient::batch_matmul),
     Op::new("BatchMatMulV3", shape, mixed_kernel).with_gradient(gradient::batch_matmul),
-    Op::new("SparseMatMul", shape, mixed_kernel),
+    Op::new("SparseMatMul", shape, mixed_kernel).with_gradient(gradient::matmul),
 ];
 
 /// What the axes before the last two may be.

@@ -29,7 +29,8 @@ pub const OPS: &[Op] = &[
         "CumulativeLogsumexp",
         like_first_input,
         |node| typed!(node, [f32, f64] => running(node, T::LEAST, log_sum_exp::<T>)?),
-    ),
+    )
+    .with_gradient(gradient::cumulative_logsumexp),
     Op::new("ArgMax", position_shape, position::<true>),
     Op::new("ArgMin", position_shape, position::<false>),
 ];

@@ -7,6 +7,7 @@ mod compressed;
 mod csv;
 mod example;
 mod json;
+mod message;
 mod raw;
 mod strings;
 
@@ -14,4 +15,4 @@ use weir_op::Op;
 
 /// The rows of every module.
 pub const OPS: &[&[Op]] =
-    &[base64::OPS, compressed::OPS, csv::OPS, example::OPS, json::OPS, raw::OPS];
+    &[base64::OPS, compressed::OPS, csv::OPS, example::OPS, json::OPS, message::OPS, raw::OPS];

@@ -7,11 +7,15 @@ use weir_op::shape::like_first_input;
 use weir_op::{Kernel, Op};
 
 use crate::channels::{Channels, bounds_shape, check_bounds, clamp};
+use crate::gradient;
 
 pub const OPS: &[Op] = &[
-    Op::new("FakeQuantWithMinMaxArgs", like_first_input, forward),
-    Op::new("FakeQuantWithMinMaxVars", shape, forward),
-    Op::new("FakeQuantWithMinMaxVarsPerChannel", shape, forward),
+    Op::new("FakeQuantWithMinMaxArgs", like_first_input, forward)
+        .with_gradient(|op| gradient::within(op, "FakeQuantWithMinMaxArgsGradient")),
+    Op::new("FakeQuantWithMinMaxVars", shape, forward)
+        .with_gradient(|op| gradient::within(op, "FakeQuantWithMinMaxVarsGradient")),
+    Op::new("FakeQuantWithMinMaxVarsPerChannel", shape, forward)
+        .with_gradient(|op| gradient::within(op, "FakeQuantWithMinMaxVarsPerChannelGradient")),
     Op::new("FakeQuantWithMinMaxArgsGradient", like_first_input, backward).stopping_gradients(),
     Op::new("FakeQuantWithMinMaxVarsGradient", backward_shape, backward).stopping_gradients(),
     Op::new("FakeQuantWithMinMaxVarsPerChannelGradient", backward_shape, backward)

@@ -5,20 +5,24 @@ use smallvec::smallvec;
 use weir_core::{Result, Tensor, ensure, try_filled};
 use weir_graph::{Fact, Node};
 use weir_op::engine::number::Real;
+use weir_op::gradient::unchanged;
 use weir_op::shape::like_first_input;
 use weir_op::{Kernel, Op, typed};
 
 use crate::channels::{Channels, axis, bounds_shape, check_bounds, clamp};
+use crate::gradient;
 
 pub const OPS: &[Op] = &[
-    Op::new("QuantizeAndDequantize", like_first_input, forward),
-    Op::new("QuantizeAndDequantizeV2", shape, forward),
-    Op::new("QuantizeAndDequantizeV3", shape, forward),
-    Op::new("QuantizeAndDequantizeV4", shape, forward),
+    Op::new("QuantizeAndDequantize", like_first_input, forward).with_gradient(unchanged),
+    Op::new("QuantizeAndDequantizeV2", shape, forward).with_gradient(unchanged),
+    Op::new("QuantizeAndDequantizeV3", shape, forward).with_gradient(unchanged),
+    Op::new("QuantizeAndDequantizeV4", shape, forward)
+        .with_gradient(|op| gradient::within(op, "QuantizeAndDequantizeV4Grad")),
     Op::new("QuantizeAndDequantizeV4Grad", backward_shape, |node| {
         let axis = axis(node)?;
         typed!(node, [f32, f64] => backward::<T>(axis))
-    }),
+    })
+    .with_gradient(gradient::within_again),
 ];
 
 /// How one channel is scaled.

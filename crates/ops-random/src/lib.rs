@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod candidates;
 mod categorical;
 mod crop;
 mod distributions;
@@ -18,6 +19,7 @@ use weir_op::Op;
 
 /// The rows of every module.
 pub const OPS: &[&[Op]] = &[
+    candidates::OPS,
     categorical::OPS,
     crop::OPS,
     parameterized::OPS,

@@ -126,8 +126,7 @@ impl Stream {
             }
         };
         let shared = |name: &String| context.resources.handle("", name, || Ok(Spent::default()));
-        let shared =
-            name.as_ref().filter(|_| context.task.has_many_plans).map(shared).transpose()?;
+        let shared = name.as_ref().filter(|_| context.has_many_plans).map(shared).transpose()?;
         let spent = shared.as_ref().map_or(Ok(spent), Tensor::object)?;
         Ok(start.skip(spent.0.fetch_add(blocks, Relaxed)))
     }

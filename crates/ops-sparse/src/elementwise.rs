@@ -13,26 +13,31 @@ use weir_op::engine::number::{Complex, Real};
 use weir_op::engine::scatter::flat_positions;
 use weir_op::{Inputs, Kernel, Op, typed};
 
+use crate::gradient;
 use crate::layout::{Entries, Indices, Sparse, joined};
 use crate::shape::{check_ranks, facts, sparse_facts};
 
 pub const OPS: &[Op] = &[
-    Op::new("SparseAdd", |_, inputs| sparse_facts(inputs[2].shape.with_rank::<1>()?[0]), add),
+    Op::new("SparseAdd", |_, inputs| sparse_facts(inputs[2].shape.with_rank::<1>()?[0]), add)
+        .with_gradient(gradient::add),
     Op::new("SparseAddGrad", add_backward_shape, add_backward).stopping_gradients(),
     Op::new(
         "SparseSparseMaximum",
         extreme_shape,
         |node| typed!(node, input 1, [f32, f64, i32, i64, u64] => extreme(T::larger)),
-    ),
+    )
+    .with_gradient(gradient::extreme),
     Op::new(
         "SparseSparseMinimum",
         extreme_shape,
         |node| typed!(node, input 1, [f32, f64, i32, i64, u64] => extreme(T::smaller)),
-    ),
-    Op::new("SparseDenseCwiseAdd", like_values, with_dense),
-    Op::new("SparseDenseCwiseMul", like_values, with_dense),
-    Op::new("SparseDenseCwiseDiv", like_values, with_dense),
-    Op::new("SparseTensorDenseAdd", |_, inputs| Ok(vec![inputs[3].shape.clone().into()]), to_dense),
+    )
+    .with_gradient(gradient::extreme),
+    Op::new("SparseDenseCwiseAdd", like_values, with_dense).with_gradient(gradient::with_dense),
+    Op::new("SparseDenseCwiseMul", like_values, with_dense).with_gradient(gradient::with_dense),
+    Op::new("SparseDenseCwiseDiv", like_values, with_dense).with_gradient(gradient::with_dense),
+    Op::new("SparseTensorDenseAdd", |_, inputs| Ok(vec![inputs[3].shape.clone().into()]), to_dense)
+        .with_gradient(gradient::added_to_dense),
 ];
 
 /// The two sparse tensors that the first six inputs make.

@@ -20,7 +20,7 @@ pub const OPS: &[Op] = &[
         }))
     })
     .with_gradient(gradient::fill_empty_rows),
-    Op::new("RaggedFillEmptyRows", ragged_shape, ragged),
+    Op::new("RaggedFillEmptyRows", ragged_shape, ragged).with_gradient(gradient::fill_empty_rows),
     Op::new("SparseFillEmptyRowsGrad", backward_shape, backward),
     Op::new("RaggedFillEmptyRowsGrad", backward_shape, backward),
 ];

@@ -4,6 +4,7 @@
 
 mod count;
 mod cross;
+mod csr;
 mod edit_distance;
 mod elementwise;
 mod fill;
@@ -25,6 +26,9 @@ use weir_op::Op;
 pub const OPS: &[&[Op]] = &[
     count::OPS,
     cross::OPS,
+    csr::convert::OPS,
+    csr::factor::OPS,
+    csr::product::OPS,
     edit_distance::OPS,
     elementwise::OPS,
     fill::OPS,

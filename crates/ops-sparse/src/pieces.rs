@@ -5,13 +5,15 @@ use weir_graph::{Fact, Node};
 use weir_op::engine::gather::pick_along;
 use weir_op::{Kernel, Op, Outputs};
 
+use crate::gradient;
 use crate::layout::{Entries, Indices, Sparse, joined, size};
 use crate::shape::{facts, sparse_facts};
 
 pub const OPS: &[Op] = &[
     Op::new("SparseConcat", concat_shape, concat).stopping_gradients(),
     Op::new("SparseSplit", split_shape, split),
-    Op::new("SparseSlice", |_, inputs| sparse_facts(inputs[2].shape.element_count()), slice),
+    Op::new("SparseSlice", |_, inputs| sparse_facts(inputs[2].shape.element_count()), slice)
+        .with_gradient(gradient::slice),
     Op::new(
         "SparseSliceGrad",
         |_, inputs| facts([&inputs[1].shape.with_rank::<2>()?[..1]]),

@@ -8,13 +8,15 @@ use weir_op::engine::number::{Complex, Number};
 use weir_op::engine::strided::transpose;
 use weir_op::{Kernel, Op, typed};
 
+use crate::gradient;
 use crate::layout::size;
 use crate::shape::{check_ranks, facts};
 
 pub const OPS: &[Op] = &[Op::new("SparseTensorDenseMatMul", shape, |node| {
     let adjoints = adjoints(node)?;
     typed!(node, input 1, [f32, f64, i32, Complex] => kernel::<T>(adjoints))
-})];
+})
+.with_gradient(gradient::product)];
 
 fn adjoints(node: &Node) -> Result<[bool; 2]> {
     Ok([node.attr("adjoint_a")?, node.attr("adjoint_b")?])

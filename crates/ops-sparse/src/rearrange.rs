@@ -5,11 +5,12 @@ use weir_core::{DType, Result, Tensor, element_count, ensure};
 use weir_graph::{Fact, Node};
 use weir_op::{Kernel, Op};
 
+use crate::gradient;
 use crate::layout::{Entries, Sparse, size};
 use crate::shape::facts;
 
 pub const OPS: &[Op] = &[
-    Op::new("SparseReorder", reordered_shape, reorder),
+    Op::new("SparseReorder", reordered_shape, reorder).with_gradient(gradient::reorder),
     Op::new("SparseReshape", reshaped_shape, reshape),
 ];
 

@@ -5,11 +5,12 @@ use weir_graph::{Fact, Node};
 use weir_op::engine::number::{Complex, Number, Real};
 use weir_op::{Kernel, Op, typed};
 
+use crate::gradient;
 use crate::layout::{Entries, Sparse, ravel};
 use crate::shape::{check_ranks, facts, sparse_facts};
 
 pub const OPS: &[Op] = &[
-    Op::new("SparseReduceSum", dense_shape, sum),
+    Op::new("SparseReduceSum", dense_shape, sum).with_gradient(gradient::sum),
     Op::new("SparseReduceMax", dense_shape, max),
     Op::new("SparseReduceSumSparse", |_, _| sparse_facts(None), sum),
     Op::new("SparseReduceMaxSparse", |_, _| sparse_facts(None), max),
@@ -17,7 +18,8 @@ pub const OPS: &[Op] = &[
         "SparseSoftmax",
         softmax_shape,
         |node| typed!(node, input 1, [f32, f64] => softmax(T::exp)),
-    ),
+    )
+    .with_gradient(gradient::softmax),
 ];
 
 /// For each axis of the result, the axis that it comes from, or none if it was reduced to size 1.

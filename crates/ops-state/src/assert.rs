@@ -4,7 +4,7 @@ use weir_core::{Bool, Bytes, Result, Tensor, bail, bf16, f16, with_element};
 use weir_graph::Node;
 use weir_op::{Kernel, Op, shape};
 
-use crate::common::scalar;
+use weir_op::state::scalar;
 
 pub const OPS: &[Op] = &[Op::new("Assert", shape::unknown, assert).stopping_gradients()];
 

@@ -11,7 +11,7 @@ use weir_io::checkpoint::{self, Part, Reader, Writer};
 use weir_io::files;
 use weir_op::{Kernel, Op};
 
-use crate::common::{require_scalars, scalar};
+use weir_op::state::{require_scalars, scalar};
 
 pub const OPS: &[Op] = &[
     Op::new("RestoreV2", restore_shape, restore),

@@ -5,8 +5,8 @@ use weir_graph::Node;
 use weir_op::{Kernel, Op, shape};
 use weir_proto::{Message, TypeSpecProto, wire};
 
-use crate::common::variant;
 use crate::gradient;
+use weir_op::state::variant;
 
 pub const OPS: &[Op] = &[
     Op::new("CompositeTensorVariantFromComponents", shape::scalars, from_components)

@@ -6,7 +6,7 @@ use weir_io::files::{self, InputFile};
 use weir_io::glob;
 use weir_op::{Effects, Kernel, Op};
 
-use crate::common::{only_scalars, scalar};
+use weir_op::state::{only_scalars, scalar};
 
 pub const OPS: &[Op] = &[
     Op::new("ShardedFilename", only_scalars, sharded_filename),

@@ -6,7 +6,6 @@ mod array;
 mod assert;
 mod checkpoint;
 mod clock;
-mod common;
 mod composite;
 mod files;
 mod gradient;
@@ -15,7 +14,6 @@ mod map;
 mod mutex;
 mod optional;
 mod remap;
-mod rows;
 mod table;
 mod variable;
 

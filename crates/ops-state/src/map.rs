@@ -11,8 +11,8 @@ use weir_core::{
 use weir_graph::Node;
 use weir_op::{Kernel, Op, shape};
 
-use crate::common::{same_type, sum, variant};
-use crate::rows::stack;
+use weir_op::engine::rows::stack;
+use weir_op::state::{same_type, sum, variant};
 
 pub const OPS: &[Op] = &[
     Op::new("EmptyTensorMap", shape::scalars, |_| Ok(Kernel::new(|_, _| variant(Map::default())))),

@@ -9,7 +9,7 @@ use weir_core::{Object, Opaque, Result, ensure};
 use weir_graph::Node;
 use weir_op::{Kernel, Monitor, Op, shape};
 
-use crate::common::{handle_effects, handle_op, variant};
+use weir_op::state::{handle_effects, handle_op, variant};
 
 pub const OPS: &[Op] = &[
     Op::new("MutexV2", shape::scalars, mutex).with_effects_of(handle_effects),

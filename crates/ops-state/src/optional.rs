@@ -6,8 +6,8 @@ use weir_core::{Bool, DType, Object, Opaque, PartialShape, Result, Tensor, bail,
 use weir_graph::{Fact, Node};
 use weir_op::{Kernel, Op, shape};
 
-use crate::common::{same_type, sum, variant};
 use crate::gradient;
+use weir_op::state::{same_type, sum, variant};
 
 pub const OPS: &[Op] = &[
     Op::new("OptionalNone", shape::scalars, |_| Ok(Kernel::new(|_, _| variant(Optional(None))))),

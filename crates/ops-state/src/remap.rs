@@ -8,8 +8,8 @@ use weir_io::checkpoint::Reader;
 use weir_io::files;
 use weir_op::{Effects, Kernel, Op};
 
-use crate::common::{require_scalars, same_type, scalar};
 use crate::table::text_file::read_lines;
+use weir_op::state::{require_scalars, same_type, scalar};
 
 pub const OPS: &[Op] = &[
     Op::new("GenerateVocabRemapping", remapping_shape, remapping)

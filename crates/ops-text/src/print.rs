@@ -14,7 +14,8 @@ use crate::summary::Summary;
 
 pub const OPS: &[Op] = &[
     Op::new("PrintV2", print_shape, print),
-    Op::new("Print", |_, inputs| Ok(vec![inputs[0].without_value()]), print_in_passing),
+    Op::new("Print", |_, inputs| Ok(vec![inputs[0].without_value()]), print_in_passing)
+        .with_gradient(weir_op::gradient::unchanged),
     Op::new("StringFormat", format_shape, format),
 ];
 

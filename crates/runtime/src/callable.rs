@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use weir_core::Result;
-use weir_graph::{FunctionRef, Library, Node};
+use weir_core::{Bytes, Result, ensure};
+use weir_graph::{FunctionRef, Graph, Library, Node};
 use weir_op::program::Program;
-use weir_op::{Kernel, Registry, Value};
+use weir_op::{Functions, Kernel, Op, Registry, Value};
 
 use crate::executor::{Executor, collected, fetched};
-use crate::lower::Lowering;
+use crate::lower::{Lowering, list};
 use crate::optimize::optimize;
 use crate::plan::Plan;
+use crate::{Request, Shapes};
 
 /// The kernel of any node. That of a call, a branch or a loop runs a plan for inputs of any shape.
 pub fn kernel_for(
@@ -20,19 +21,12 @@ pub fn kernel_for(
     library: &Library,
     optimizes: bool,
 ) -> Result<Kernel> {
-    if let Some(op) = registry.find(node.op()) {
-        return (op.kernel)(node);
-    }
     let callees = Callees::new(registry, library.clone(), optimizes);
-    let plan = callees.finish(callees.lowering().node(node)?)?;
-    let producers = vec![node.clone(); node.outputs().len()];
-    Ok(Kernel::multiple(move |context, inputs| {
-        let mut slots = Vec::with_capacity(plan.slot_count);
-        slots.extend((0..inputs.len()).map(|index| Value::Host(inputs.take(index))));
-        Executor { context, callees: &callees, trace: None }.run(&plan, &mut slots, |results| {
-            collected(|receive| fetched(results, &producers, receive))
-        })
-    }))
+    if let Some(op) = registry.find(node.op()) {
+        return callees.op_kernel(op, node);
+    }
+    let program = callees.lowering().node(node)?;
+    callees.into_kernel(program, vec![node.clone(); node.outputs().len()])
 }
 
 /// The functions that a plan may call. Those that were not inlined are planned on first use.
@@ -57,7 +51,30 @@ impl Callees {
         if self.optimizes {
             optimize(&mut program);
         }
-        Plan::new(&program)
+        Plan::new(&program, self)
+    }
+
+    pub fn op_kernel(&self, op: &Op, node: &Node) -> Result<Kernel> {
+        match op.functional_kernel {
+            Some(kernel) => kernel(node, &(Arc::new(self.without_plans()) as _)),
+            None => (op.kernel)(node),
+        }
+    }
+
+    fn without_plans(&self) -> Self {
+        Self::new(self.registry, self.library.clone(), self.optimizes)
+    }
+
+    /// A kernel that runs `program`, whose first results come from `producers`.
+    fn into_kernel(self, program: Program, producers: Vec<Arc<Node>>) -> Result<Kernel> {
+        let plan = self.finish(program)?;
+        Ok(Kernel::multiple(move |context, inputs| {
+            let mut slots = Vec::with_capacity(plan.slot_count);
+            slots.extend((0..inputs.len()).map(|index| Value::Host(inputs.take(index))));
+            Executor { context, callees: &self, trace: None }.run(&plan, &mut slots, |results| {
+                collected(|receive| fetched(results, &producers, receive))
+            })
+        }))
     }
 
     pub fn plan(&self, function: &FunctionRef, device: &str) -> Result<Arc<Plan>> {
@@ -70,5 +87,45 @@ impl Callees {
         let plan = Arc::new(self.finish(self.lowering().function(function, device)?)?);
         plans.push((function.clone(), device.into(), plan.clone()));
         Ok(plan)
+    }
+}
+
+impl Functions for Callees {
+    fn kernel(&self, function: &FunctionRef) -> Result<Kernel> {
+        let (name, callees) = (function.name.clone(), self.without_plans());
+        let body = self.library.get(&name)?.instantiate(&function.attrs, &self.library)?;
+        let producers = body.results.iter().map(|edge| body.vertices[edge.node].node.clone());
+        let program = callees.lowering().function(function, "")?;
+        let wanted = Vec::from_iter(program.inputs.iter().map(|&arg| program[arg].fact.dtype));
+        Ok(callees.into_kernel(program, producers.collect())?.checking(move |inputs| {
+            let given = || inputs.iter().map(|input| input.dtype());
+            let fits = given().eq(wanted.iter().copied());
+            ensure!(
+                fits,
+                "function '{name}' takes {}, not {}",
+                list(&wanted),
+                list(&Vec::from_iter(given()))
+            );
+            Ok(())
+        }))
+    }
+
+    fn graph_kernel(&self, graph_def: &Bytes, fetch: &str) -> Result<Kernel> {
+        let mut graph = Graph::default();
+        graph.import(graph_def, &Shapes::new(self.registry))?;
+        let (edge, library) = (graph.find_output(fetch)?, graph.library().clone());
+        let callees = Self::new(self.registry, library, false);
+        let request = Request { fetches: &[edge], ..Request::default() };
+        let program = callees.lowering().request(graph.vertices(), &request, Vec::new())?;
+        let producer = graph.vertex(edge.node)?.node.clone();
+        Self { optimizes: self.optimizes, ..callees }.into_kernel(program, vec![producer])
+    }
+
+    fn library(&self) -> &Library {
+        &self.library
+    }
+
+    fn registry(&self) -> &'static Registry {
+        self.registry
     }
 }

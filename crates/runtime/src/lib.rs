@@ -18,7 +18,10 @@ mod shapes;
 mod trace;
 
 pub use callable::kernel_for;
-pub use gradients::{GradientRequest, add_gradients};
+pub use gradients::{
+    CustomGradient, CustomGradients, Derivative, DerivativeRequest, Give, GradientRequest, Need,
+    add_gradients, derive, has_gradient,
+};
 pub use session::{Request, RunOptions, Session, SessionOptions, SharedGraph};
 pub use shapes::Shapes;
 pub use trace::{Trace, TracedStep};

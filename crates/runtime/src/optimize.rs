@@ -52,7 +52,9 @@ fn mark_steady(program: &mut Program) {
 /// The resources that a step is given, or `None` if it might reach any.
 fn resources(program: &Program, step: &Step) -> Option<Vec<Identity>> {
     // Whoever else holds a mutex may write any variable, so none is read ahead of the lock.
-    if matches!(step.action, Action::Call(_)) || step.op() == Some("MutexLock") {
+    let is_opaque =
+        |op| op == "MutexLock" || program.registry.find(op).is_some_and(|op| op.is_opaque);
+    if matches!(step.action, Action::Call(_)) || step.op().is_some_and(is_opaque) {
         return None;
     }
     let ports = step.inputs.iter().zip(step.node.inputs());

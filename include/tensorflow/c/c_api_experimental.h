@@ -174,6 +174,21 @@ TF_Buffer *TF_CreateConfig(unsigned char enable_xla_compilation,
 // Returns a RunOptions that asks for a full trace or for none. Free it with TF_DeleteBuffer.
 TF_CAPI_EXPORT TF_Buffer *TF_CreateRunOptions(unsigned char enable_full_trace);
 
+// Runs the node named "fifo_queue_dequeue_" and then `tensor_id`, which waits while its queue is
+// empty. Returns its tensor, or null on failure. Free that with TF_DeleteTensor.
+TF_CAPI_EXPORT
+TF_Tensor *TF_DequeueNamedTensor(TF_Session *session,
+                                 int tensor_id,
+                                 TF_Status *status);
+
+// Feeds `tensor`, which the caller keeps, to the node named "arg_tensor_enqueue_" and then
+// `tensor_id`. Runs the one named "fifo_queue_enqueue_" likewise, which waits while its queue is full.
+TF_CAPI_EXPORT
+void TF_EnqueueNamedTensor(TF_Session *session,
+                           int tensor_id,
+                           TF_Tensor *tensor,
+                           TF_Status *status);
+
 // Returns a list of scalars of unknown type, or null on failure. Free it with
 // TF_DeleteShapeAndTypeList.
 TF_CAPI_EXPORT struct TF_ShapeAndTypeList *TF_NewShapeAndTypeList(int num_shapes);

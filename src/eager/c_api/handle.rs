@@ -151,8 +151,8 @@ pub extern "C" fn TFE_TensorHandleCopyToDevice(
     status: Option<&mut TF_Status>,
 ) -> Counted<TFE_TensorHandle> {
     with_handle(h, status, Counted::NULL, |handle| {
-        ctx.required("the context")?
-            .copy(handle, device_name.optional("device_name")?)
-            .map(Counted::give)
+        let (context, device) =
+            (ctx.required("the context")?, device_name.optional("device_name")?);
+        weir_tracing::copy(&context, handle, device).map(Counted::give)
     })
 }

@@ -165,14 +165,17 @@ pub unsafe extern "C" fn TFE_Execute(
     releasing(status, (), || {
         let (op, num_retvals) = (op.required("op")?, num_retvals.required("num_retvals")?);
         let room = room(retvals, *num_retvals)?;
+        let is_observed = weir_tracing::is_observed();
         let written = if room > 0
+            && !is_observed
             && let Some(output) = op.execute_small()
         {
             // SAFETY: The host promises room for `room` handles.
             unsafe { fill(retvals, room, [Counted::give(output?)]) }
         } else {
             let _shield = Shield::enter();
-            let outputs = op.execute(room)?;
+            let outputs =
+                if is_observed { weir_tracing::execute(op, room) } else { op.execute(room) }?;
             // SAFETY: The same promise.
             unsafe { fill(retvals, room, outputs.into_iter().map(Counted::give)) }
         };

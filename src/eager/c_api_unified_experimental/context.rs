@@ -15,7 +15,7 @@ use crate::tf_datatype::TF_DataType;
 use crate::tf_status::TF_Status;
 
 /// Where ops go: to an eager context, or into a function.
-pub struct TF_ExecutionContext(pub(super) Mode);
+pub struct TF_ExecutionContext(pub(crate) Mode);
 
 /// A function that has been traced.
 pub struct TF_AbstractFunction(Traced);
@@ -65,7 +65,7 @@ pub extern "C" fn TF_CreateFunction(
     status: Option<&mut TF_Status>,
 ) -> Option<Box<TF_ExecutionContext>> {
     shielded(status, None, || {
-        let tracer = Tracer::new(fn_name.required("fn_name")?, weir::shapes());
+        let tracer = Tracer::new(fn_name.required("fn_name")?, weir::registry());
         Ok(Some(Box::new(TF_ExecutionContext(Mode::Tracing(tracer)))))
     })
 }

@@ -9,3 +9,6 @@
 mod context;
 mod op;
 mod tensor;
+
+pub use context::TF_ExecutionContext;
+pub use tensor::TF_AbstractTensor;

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use weir_core::{Result, error, try_filled};
+use weir_core::{Result, ensure, error, try_filled};
 use weir_tracing::Value;
 
 use crate::eager::c_api::TFE_TensorHandle;
@@ -10,7 +10,7 @@ use crate::ffi::{Counted, Required, Shared, catch, count, shielded};
 use crate::tf_status::TF_Status;
 
 /// An eager tensor, or one of a function that is being traced.
-pub struct TF_AbstractTensor(pub(super) Value);
+pub struct TF_AbstractTensor(pub(crate) Value);
 
 /// The outputs of an op, or the results of a function. The list does not own them.
 #[derive(Default)]
@@ -49,7 +49,7 @@ pub unsafe extern "C" fn TF_CreateAbstractTensorFromEagerTensor(
     catch(status, None, || {
         // SAFETY: The host gives up its count.
         let handle = unsafe { t.take() }.required("the handle")?;
-        Ok(Some(Box::new(TF_AbstractTensor(Value::Handle(handle)))))
+        Ok(Some(Box::new(TF_AbstractTensor(handle))))
     })
 }
 
@@ -59,7 +59,11 @@ pub extern "C" fn TF_AbstractTensorGetEagerTensor(
     tensor: Shared<TF_AbstractTensor>,
     status: Option<&mut TF_Status>,
 ) -> Counted<TFE_TensorHandle> {
-    catch(status, Counted::NULL, || tensor.required("the tensor")?.0.handle().map(Counted::lend))
+    catch(status, Counted::NULL, || {
+        let value = &tensor.required("the tensor")?.0;
+        ensure!(value.symbol().is_none(), "a traced tensor has no value to execute with");
+        Ok(Counted::lend(value))
+    })
 }
 
 /// Frees a tensor.

@@ -1,7 +1,7 @@
 """Cases that store a graph without its gradients, for the replay to add them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -51,6 +51,8 @@ class Forward:
 @dataclass(frozen=True, kw_only=True)
 class GradientCase(Case):
     forward: Callable[[], Forward]
+    # Like `build`, with `tf.GradientTape`, which cannot go through TensorFlow 1's frames.
+    taped: Callable[[], tuple[Any, list[Run]]] | None = None
 
 
 def gradient(
@@ -63,16 +65,22 @@ def gradient(
     inputs = [x if isinstance(x, Input) else fed(x, np.shape(x)) for x in arguments]
 
     @cache
-    def build() -> tuple[Any, list[Run], Forward]:
+    def build(is_taped: bool = False) -> tuple[Any, list[Run], Forward]:
         version = mock.patch.object(control_flow_util, "ENABLE_CONTROL_FLOW_V2", not frames)
-        with version, tf.Graph().as_default() as graph:
+        with version, tf.Graph().as_default() as graph, ExitStack() as stack:
             placeholders = _placeholders(inputs)
+            tapes = [
+                stack.enter_context(tf.GradientTape()) for _ in range(order if is_taped else 0)
+            ]
+            for tape in tapes:
+                tape.watch([x for x in placeholders if _is_continuous(x)])
             slopes = function(*placeholders)
             if not isinstance(slopes, Slopes):
                 slopes = Slopes(slopes, [x for x in placeholders if _is_continuous(x)])
-            return _differentiate(graph, slopes, order)
+            return _differentiate(graph, slopes, order, tapes)
 
-    case = GradientCase(name, inputs, lambda: build()[:2], forward=lambda: build()[2])
+    taped = None if frames else lambda: build(True)[:2]
+    case = GradientCase(name, inputs, lambda: build()[:2], forward=lambda: build()[2], taped=taped)
     return case.each_within(1e-5, 1e-6).within(2e-5)
 
 
@@ -103,7 +111,9 @@ def _weights(like: Any) -> Any:
     return tf.reshape(tf.cast(waves, like.dtype.base_dtype), tf.shape(like))
 
 
-def _differentiate(graph: Any, slopes: Slopes, order: int) -> tuple[Any, list[Run], Forward]:
+def _differentiate(
+    graph: Any, slopes: Slopes, order: int, tapes: list[Any]
+) -> tuple[Any, list[Run], Forward]:
     ys = tf.nest.flatten(slopes.ys)
     dys = [_weights(y) for y in ys]
     given = tf.nest.flatten(slopes.xs)
@@ -116,7 +126,8 @@ def _differentiate(graph: Any, slopes: Slopes, order: int) -> tuple[Any, list[Ru
     with _noting_ops() as seen:
         for level in range(order):
             is_replaced = level == 0 and slopes.same_as is not None
-            found = tf.gradients(slopes.same_as if is_replaced else ys, xs, dys)
+            differentiate = tapes.pop().gradient if tapes else tf.gradients
+            found = differentiate(slopes.same_as if is_replaced else ys, xs, dys)
             results = [
                 None if dx is None else tf.identity(tf.convert_to_tensor(dx), f"d{level}_{index}")
                 for index, dx in enumerate(found)

@@ -11,7 +11,7 @@ use weir_proto::BundleEntryProto;
 
 use super::index::{Index, corrupt, index_path, layout, shard_path};
 use super::reader::{Format, Load, no_tensor};
-use super::{Part, masked, strings};
+use super::{Part, masked, strings, variants};
 use crate::files::InputFile;
 
 /// A piece of this size is still in cache when its checksum is computed.
@@ -73,7 +73,7 @@ impl Bundle {
     }
 
     fn stored(&self, entry: &BundleEntryProto, dtype: DType, dims: Dims) -> Result<Stored> {
-        if !dtype.is_plain() && dtype != DType::String {
+        if !dtype.is_plain() && !matches!(dtype, DType::String | DType::Variant) {
             bail!(Unimplemented, "{dtype} tensors cannot be read from a checkpoint");
         }
         let (Ok(offset), Ok(size)) = (u64::try_from(entry.offset), u64::try_from(entry.size))
@@ -82,7 +82,7 @@ impl Bundle {
         };
         let count = dims.iter().product::<usize>() as u64;
         let fits = match dtype {
-            DType::String => count <= size,
+            DType::String | DType::Variant => count <= size,
             _ => count.checked_mul(dtype.width() as u64) == Some(size),
         };
         if !fits || layout(entry) != Some((dtype, dims.clone())) {
@@ -117,6 +117,8 @@ impl Stored {
         let mut tensor = Tensor::zeros(self.dtype, &self.dims)?;
         let crc = if self.dtype == DType::String {
             strings::decode(&self.file.read_range(self.offset, self.size)?, tensor.elements_mut()?)
+        } else if self.dtype == DType::Variant {
+            variants::decode(&self.file.read_range(self.offset, self.size)?, tensor.cells_mut()?)
         } else {
             let (bytes, mut crc) = (tensor.bytes_mut()?, 0);
             weir_kernels::prefault(bytes);

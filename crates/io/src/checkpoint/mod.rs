@@ -11,6 +11,7 @@ mod publish;
 mod reader;
 mod strings;
 mod table;
+mod variants;
 mod version1;
 mod writer;
 

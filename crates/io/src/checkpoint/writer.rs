@@ -9,7 +9,7 @@ use weir_proto::BundleEntryProto;
 
 use super::index::{Index, index_path, shard_path};
 use super::publish::publish;
-use super::{Part, masked, strings};
+use super::{Part, masked, strings, variants};
 use crate::files::{self, Draft, InputFile};
 
 /// A checkpoint of one shard. Whatever was at its prefix stays until [`Writer::finish`].
@@ -37,6 +37,7 @@ impl Writer {
         };
         let crc = match tensor.dtype() {
             DType::String => strings::encode(tensor.elements()?, write)?,
+            DType::Variant => variants::encode(tensor.cells()?, write)?,
             dtype if dtype.is_plain() => {
                 write(tensor.bytes()?)?;
                 crc32c(tensor.bytes()?)

@@ -10,6 +10,7 @@ pub mod number;
 pub mod philox;
 pub mod product;
 pub mod reduce;
+pub mod rows;
 pub mod scatter;
 pub mod splits;
 pub mod strided;

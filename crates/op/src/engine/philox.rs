@@ -20,7 +20,7 @@ impl Philox {
 
     /// A stream that no seed names.
     pub fn unpredictable() -> Self {
-        Self::new([0, 1].map(|index| RandomState::new().hash_one(index)))
+        Self::new(seeds_or_random([0, 0]))
     }
 
     #[inline]
@@ -47,6 +47,14 @@ impl Philox {
     }
 }
 
+/// Two zeros ask for seeds that nobody can predict.
+pub fn seeds_or_random(seeds: [i64; 2]) -> [u64; 2] {
+    match seeds {
+        [0, 0] => [0, 1].map(|index| RandomState::new().hash_one(index)),
+        _ => seeds.map(i64::cast_unsigned),
+    }
+}
+
 /// The low bits become the fraction of a float between 1 and 2.
 #[inline]
 pub fn unit_f32(word: u32) -> f32 {
@@ -61,6 +69,7 @@ pub fn unit_f64s([a, b, c, d]: [u32; 4]) -> [f64; 2] {
 }
 
 /// The words of a stream, one at a time.
+#[derive(Debug)]
 pub struct Words {
     at: Philox,
     left: std::array::IntoIter<u32, 4>,
@@ -69,6 +78,13 @@ pub struct Words {
 impl Words {
     pub fn new(at: Philox) -> Self {
         Self { at, left: at.block().into_iter() }
+    }
+
+    /// The stream that two seeds name, from its word at `position` on.
+    pub fn at(seeds: [u64; 2], position: u64) -> Self {
+        let mut words = Self::new(Philox::new(seeds).skip(position / 4));
+        (0..position % 4).for_each(|_| _ = words.word());
+        words
     }
 
     #[inline]

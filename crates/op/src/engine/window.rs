@@ -43,7 +43,7 @@ impl<const N: usize> Geometry<N> {
 
     /// Reads `data_format`, `padding` and any `explicit_paddings`. Every step is 1.
     pub fn unstrided(node: &Node) -> Result<Self> {
-        let format = node.attr::<&str>("data_format")?;
+        let format = node.attr("data_format").unwrap_or("NHWC");
         if format == "NCHW_VECT_C" {
             bail!(Unimplemented, "data format {format} is not supported");
         }

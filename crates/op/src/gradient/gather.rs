@@ -1,15 +1,30 @@
-//! The gradients of picking slices, from tensors and from variables alike. They are dense.
+//! The gradients of picking slices, from tensors and from variables alike.
 
 use weir_core::DType;
+use weir_graph::Attr;
 
-use super::{Term, apply};
+use super::{Call, Term, apply};
+
+/// Marks an `UnsortedSegmentSum` that makes a whole gradient of some rows, a vector of their int64
+/// indices, and the number of all rows. Whoever can use those three never needs it computed.
+pub const ROWS_MARK: &str = "_weir_rows";
 
 impl<'a> Term<'a> {
     /// The gradient of `source`, given this one of its slices at `indices` along `axis`. The first
     /// `batch` axes of the source and of the indices correspond. Neither number is negative.
     pub fn ungather(self, source: Self, indices: Self, axis: Self, batch: Self) -> Self {
         if axis.fact().int() == Some(0) {
-            return self.segment_sum(indices, source.dim(0));
+            let rows = match indices.static_shape().rank() {
+                Some(1) => self,
+                _ => {
+                    let count = Self::pack([indices.size()]);
+                    self.reshape(Self::join(&[count, source.shape().onward(1)]))
+                }
+            };
+            let parts = [rows, indices.flattened().cast(DType::I64), source.dim(0)];
+            return Call::new("UnsortedSegmentSum", parts)
+                .with(ROWS_MARK, Attr::Bool(true))
+                .output();
         }
         // Seen as [batch, outer, axis, inner], the source is one row for each of the first three.
         let shape = source.shape();

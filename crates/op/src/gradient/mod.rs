@@ -20,6 +20,7 @@ mod term;
 
 pub use backward::{Backward, Forward, zeros};
 pub use call::{Call, apply};
+pub use gather::ROWS_MARK;
 pub use term::{Operand, Term};
 use weir_core::{Result, Tensor};
 use weir_graph::{Attrs, Fact};

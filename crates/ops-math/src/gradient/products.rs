@@ -10,8 +10,8 @@ type Factor<'a> = (Term<'a>, bool);
 pub fn matmul(op: &Backward<'_>) {
     let ([a, b], dy) = (op.xs(), op.dy());
     let flips = [op.attr("transpose_a"), op.attr("transpose_b")];
-    op.give(0, || product(MATMUL, for_left(dy, b.conj(), flips)));
-    op.give(1, || product(MATMUL, for_right(a.conj(), dy, flips)));
+    op.give(0, || product(MATMUL, for_left(dy, b.cast(dy.dtype()).conj(), flips)).cast(a.dtype()));
+    op.give(1, || product(MATMUL, for_right(a.cast(dy.dtype()).conj(), dy, flips)).cast(b.dtype()));
 }
 
 pub fn batch_matmul(op: &Backward<'_>) {

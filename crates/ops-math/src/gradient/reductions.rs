@@ -71,6 +71,17 @@ pub fn cumprod(op: &Backward<'_>) {
     op.give(0, || summed_back(op, op.y().conj() * op.dy()).div_no_nan(op.x(0).conj()));
 }
 
+/// The sums of `dy * exp(x - y)` are taken in logarithms, once for each sign of `dy`.
+pub fn cumulative_logsumexp(op: &Backward<'_>) {
+    let ([x, axis], reverse) = (op.xs(), Attr::Bool(!op.attr::<bool>("reverse")));
+    let part = |dy| {
+        let logs = (Term::log(dy) - op.y()).only_if(dy.greater(0.0), f64::NEG_INFINITY);
+        let sums = op.sibling("CumulativeLogsumexp", [logs, axis]).with("reverse", reverse.clone());
+        (sums.output() + x).exp()
+    };
+    op.give(0, || part(op.dy()) - part(-op.dy()));
+}
+
 fn summed_back<'a>(op: &Backward<'a>, terms: Term<'a>) -> Term<'a> {
     let reverse = Attr::Bool(!op.attr::<bool>("reverse"));
     op.sibling("Cumsum", [terms, op.x(1)]).with("reverse", reverse).output()

@@ -6,9 +6,11 @@ use weir_op::engine::gather::pick_along;
 use weir_op::{Kernel, Op};
 
 use super::{Levels, make_room};
+use crate::gradient;
 use crate::shape::{check_ranks, with_first_dim};
 
-pub const OPS: &[Op] = &[Op::new("RaggedGather", shape, kernel)];
+pub const OPS: &[Op] =
+    &[Op::new("RaggedGather", shape, kernel).with_gradient(gradient::ragged_gather)];
 
 /// The ragged rank of the source, and the rank of the indices, which follows from the result's.
 fn ranks(node: &Node) -> Result<(usize, usize)> {

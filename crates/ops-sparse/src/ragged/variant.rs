@@ -11,12 +11,13 @@ use weir_op::engine::splits::row_ranges;
 use weir_op::{Context, Kernel, Op, Outputs};
 
 use super::Levels;
+use crate::gradient;
 use crate::layout::{joined, size};
 use crate::shape::{check_ranks, facts};
 
 pub const OPS: &[Op] = &[
-    Op::new("RaggedTensorToVariant", encoded_shape, encode),
-    Op::new("RaggedTensorFromVariant", decoded_shape, decode),
+    Op::new("RaggedTensorToVariant", encoded_shape, encode).with_gradient(gradient::to_variant),
+    Op::new("RaggedTensorFromVariant", decoded_shape, decode).with_gradient(gradient::from_variant),
     Op::new(
         "RaggedTensorToVariantGradient",
         |_, inputs| Ok(vec![inputs[2].as_shape()?.into()]),

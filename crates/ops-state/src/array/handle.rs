@@ -11,7 +11,7 @@ use weir_core::{Bytes, DType, Object, Opaque, Result, Tensor, ensure, error};
 use weir_graph::Port;
 use weir_op::{Context, Variable};
 
-use crate::common::resource;
+use weir_op::state::resource;
 
 /// TensorFlow declares these handles to have two elements, and graphs record that shape.
 pub const HANDLE_DIMS: [usize; 1] = [2];

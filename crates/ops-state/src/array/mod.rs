@@ -13,8 +13,8 @@ use weir_op::Context;
 use weir_op::engine::combine::Combine;
 
 use self::handle::{open, with_content};
-use crate::common::{same_type, with_first};
-use crate::rows::{check_item, common_dims, grow};
+use weir_op::engine::rows::{check_item, common_dims, grow};
+use weir_op::state::{same_type, with_first};
 
 #[derive(Debug, Default)]
 struct TensorArray {

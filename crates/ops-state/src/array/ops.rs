@@ -7,9 +7,9 @@ use weir_op::{Context, Effects, Kernel, KernelFn, Op, Outputs, ShapeFn, shape};
 
 use super::TensorArray;
 use super::handle::{HANDLE_DIMS, handle_of, open, with_content};
-use crate::common::{count, held_shape, require_scalars, same_type, scalar, with_first};
 use crate::gradient::array as gradient;
-use crate::rows::{self, rows_of};
+use weir_op::engine::rows::{self, rows_of};
+use weir_op::state::{count, held_shape, require_scalars, same_type, scalar, with_first};
 
 pub const OPS: &[Op] = &[
     opaque("TensorArray", shape::unknown, make),

@@ -5,7 +5,7 @@ use weir_graph::{Fact, Node};
 use weir_op::{Context, Kernel, Op, shape};
 
 use super::handle::{HANDLE_DIMS, handle_of, open, with_content};
-use crate::common::{same_type, scalar};
+use weir_op::state::{same_type, scalar};
 
 pub const OPS: &[Op] = &[
     Op::new("StackV2", |_, _| Ok(vec![PartialShape::known(&HANDLE_DIMS).into()]), make),

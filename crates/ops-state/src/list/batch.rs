@@ -5,8 +5,8 @@ use weir_graph::{Fact, Node};
 use weir_op::{Kernel, Op};
 
 use super::{List, item_shape, list_fact};
-use crate::common::{same_type, without_first};
-use crate::rows::{grow, rows_of, unstack};
+use weir_op::engine::rows::{grow, rows_of, unstack};
+use weir_op::state::{same_type, without_first};
 
 pub const OPS: &[Op] = &[
     Op::new("TensorListConcatLists", concat_shape, concat).stopping_gradients(),

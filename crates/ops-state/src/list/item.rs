@@ -6,9 +6,9 @@ use weir_graph::{Fact, Node};
 use weir_op::{Kernel, Op, shape};
 
 use super::{List, inferred_shape, item_shape, list_fact, same_list, spelled_shape};
-use crate::common::{count, require_scalars, same_type, scalar};
 use crate::gradient;
-use crate::rows::{check_item, common_dims};
+use weir_op::engine::rows::{check_item, common_dims};
+use weir_op::state::{count, require_scalars, same_type, scalar};
 
 pub const OPS: &[Op] = &[
     Op::new("TensorListLength", shape::scalars, length).stopping_gradients(),

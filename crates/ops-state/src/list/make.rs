@@ -5,9 +5,9 @@ use weir_graph::{Fact, Node};
 use weir_op::{Kernel, Op};
 
 use super::{List, inferred_shape, list_fact, same_list};
-use crate::common::{count, require_scalars, scalar, variant, without_first};
 use crate::gradient;
-use crate::rows::{check_item, rows_of, split, unstack};
+use weir_op::engine::rows::{check_item, rows_of, split, unstack};
+use weir_op::state::{count, require_scalars, scalar, variant, without_first};
 
 pub const OPS: &[Op] = &[
     Op::new("EmptyTensorList", shape_from::<0>, empty),

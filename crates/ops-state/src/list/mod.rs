@@ -15,8 +15,8 @@ use std::sync::Arc;
 use weir_core::{DType, Object, Opaque, PartialShape, Result, Tensor, ensure, error};
 use weir_graph::{Fact, Node};
 
-use crate::common::{held_shape, same_type, sum};
-use crate::rows::{check_item, grow};
+use weir_op::engine::rows::{check_item, grow};
+use weir_op::state::{held_shape, same_type, sum};
 
 #[derive(Clone, Debug)]
 struct List {

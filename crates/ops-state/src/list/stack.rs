@@ -5,9 +5,9 @@ use weir_graph::{Fact, Node};
 use weir_op::{Kernel, Op};
 
 use super::{List, inferred_shape, item_shape, spelled_shape};
-use crate::common::{with_first, without_first};
 use crate::gradient;
-use crate::rows::{self, rows_of};
+use weir_op::engine::rows::{self, rows_of};
+use weir_op::state::{with_first, without_first};
 
 pub const OPS: &[Op] = &[
     Op::new("TensorListStack", stack_shape, stack).with_gradient(gradient::list::stack),

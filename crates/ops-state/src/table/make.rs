@@ -9,7 +9,7 @@ use weir_op::{Effects, Inputs, Kernel, Op};
 use super::dense::{Dense, Sizing};
 use super::map::Map;
 use super::{Form, Kind, Slot, Store, Table};
-use crate::common::{ANONYMOUS, identity, resource};
+use weir_op::state::{ANONYMOUS, identity, resource};
 
 pub const OPS: &[Op] = &[
     maker("HashTable").stopping_gradients(),

@@ -15,7 +15,7 @@ use weir_op::Context;
 use weir_op::engine::combine::{Combine, place};
 use weir_op::engine::gather::Slices;
 
-use crate::common::same_type;
+use weir_op::state::same_type;
 
 /// What a handle leads to. A table that was destroyed can be made again under its name, and old
 /// handles then lead to the new one.

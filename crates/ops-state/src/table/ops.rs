@@ -7,8 +7,8 @@ use weir_op::Effects::Volatile;
 use weir_op::{Context, Kernel, Op, shape};
 
 use super::{Kind, Table};
-use crate::common::same_type;
-use crate::rows::prepend;
+use weir_op::engine::rows::prepend;
+use weir_op::state::same_type;
 
 pub const OPS: &[Op] = &[
     Op::new("LookupTableFind", shape::unknown, find).with_effects(Volatile).stopping_gradients(),

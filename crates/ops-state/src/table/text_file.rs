@@ -7,7 +7,7 @@ use weir_op::text::parse_number;
 use weir_op::{Context, Kernel, Op};
 
 use super::Table;
-use crate::common::{require_scalars, scalar};
+use weir_op::state::{require_scalars, scalar};
 
 pub const OPS: &[Op] = &[
     Op::new("InitializeTableFromTextFile", shape, initialize).stopping_gradients(),

@@ -7,8 +7,8 @@ use weir_op::engine::gather_nd::{gather_nd, gather_nd_shape};
 use weir_op::{Effects, Kernel, Op};
 
 use super::Kind;
-use crate::common::{held_shape, same_type};
 use crate::gradient;
+use weir_op::state::{held_shape, same_type};
 
 pub const OPS: &[Op] = &[
     Op::new("ResourceGather", rows_shape, rows)

@@ -11,7 +11,7 @@ use weir_graph::{Fact, Node};
 use weir_op::engine::combine::Combine;
 use weir_op::{Inputs, Kernel, Outputs, Variable};
 
-use crate::common::{held_shape, same_type};
+use weir_op::state::{held_shape, same_type};
 
 /// All that sets an op on reference variables apart from its twin on resource variables.
 #[derive(Clone, Copy, PartialEq)]

@@ -7,7 +7,7 @@ use weir_op::{Effects, Kernel, Op, Variable, shape};
 
 use super::resource::is_initialized;
 use super::{adjust, check_like, count_up, count_up_shape, like_value};
-use crate::common::{identity, resource, scalar};
+use weir_op::state::{identity, resource, scalar};
 
 pub const OPS: &[Op] = &[
     Op::new("Variable", variable_shape, variable).with_effects(Effects::None),

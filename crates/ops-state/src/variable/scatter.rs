@@ -11,9 +11,9 @@ use weir_op::engine::strided::broadcast_to;
 use weir_op::{Context, Kernel, Op};
 
 use super::{Kind, changed_shape, check_rows};
-use crate::common::{same_type, without_first};
 use crate::gradient;
-use crate::rows::{prepend, rows_of};
+use weir_op::engine::rows::{prepend, rows_of};
+use weir_op::state::{same_type, without_first};
 
 pub const OPS: &[Op] = &[
     by_rows("ScatterUpdate"),

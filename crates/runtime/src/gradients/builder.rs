@@ -3,12 +3,12 @@
 use rustc_hash::FxHashMap;
 use weir_core::{DType, PartialShape, Result, Tensor, bail};
 use weir_graph::{Attr, Attrs, Edge, Fact, Graph, Input, Opened, Vertex};
-use weir_op::gradient::{self, Emitter, TensorId};
+use weir_op::gradient::{self, Emitter, ROWS_MARK, TensorId};
 
 use super::pass::Pass;
 
 /// These run in the forward pass, so that only their small results are kept.
-const MEASURES: &[&str] = &["Rank", "Shape", "Size", "TensorListLength", "VariableShape"];
+pub const MEASURES: &[&str] = &["Rank", "Shape", "Size", "TensorListLength", "VariableShape"];
 
 pub struct Builder<'a> {
     pub pass: &'a Pass,
@@ -172,6 +172,20 @@ impl<'a> Builder<'a> {
 
     pub fn zeros(&mut self, like: Edge, dtype: DType) -> Result<TensorId> {
         gradient::zeros(self.forward_tensor(like), dtype, self)
+    }
+
+    /// For a gradient that is zero but for some rows, the three tensors that [`ROWS_MARK`] describes.
+    pub fn rows(&mut self, gradient: TensorId) -> Option<[TensorId; 3]> {
+        let Place::Backward(edge) = self.tensors[gradient.0] else { return None };
+        let Vertex { node, inputs, .. } = &self.backward().vertices()[edge.node];
+        let parts: [Edge; 3] = node.attrs().find(ROWS_MARK).and(inputs[..].try_into().ok())?;
+        Some(parts.map(|part| self.backward_tensor(part)))
+    }
+
+    /// The gradient of which [`Self::rows`] gives these `parts`.
+    pub fn spread(&mut self, parts: &[TensorId]) -> Result<TensorId> {
+        let mark = Attrs::from_iter([(ROWS_MARK, Attr::Bool(true))]);
+        Ok(self.emit("UnsortedSegmentSum", parts, mark)?[0])
     }
 
     /// The type of the gradient of a forward tensor.

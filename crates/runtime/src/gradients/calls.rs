@@ -39,7 +39,7 @@ impl Sweep<'_> {
         }
 
         let (mut branches, types) = self.branches(&functions, args, upstream)?;
-        if types.iter().all(Option::is_none) {
+        if types.iter().all(Vec::is_empty) {
             return Ok(Vec::new());
         }
         let saved = self.save(id, node, &mut branches)?;
@@ -58,8 +58,15 @@ impl Sweep<'_> {
         attrs.set("Tout", Attr::List(types.iter().flatten().copied().map(Attr::Type).collect()));
         set_callees(role, functions, &mut attrs);
         let mut results = self.builder.emit(op, &inputs, attrs)?.into_iter();
-        let gradients = types.iter().map(|dtype| dtype.and_then(|_| results.next()));
-        Ok(selector.iter().map(|_| None).chain(gradients).collect())
+        let gradients =
+            types.iter().map(
+                |types| match Vec::from_iter(results.by_ref().take(types.len()))[..] {
+                    [] => Ok(None),
+                    [dense] => Ok(Some(dense)),
+                    ref rows => self.builder.spread(rows).map(Some),
+                },
+            );
+        selector.iter().map(|_| Ok(None)).chain(gradients).collect()
     }
 
     /// Calls a function that maps the arguments and the results' gradients to the arguments'.
@@ -86,13 +93,14 @@ impl Sweep<'_> {
         Ok(results.into_iter().map(Some).collect())
     }
 
-    /// Also gives the type of each argument's gradient, if it has one.
+    /// Also gives the types of the results for each argument: none, its gradient, or that as
+    /// [rows](Builder::rows).
     fn branches(
         &mut self,
         functions: &[FunctionRef],
         args: &[Edge],
         upstream: &Gradients,
-    ) -> Result<(Vec<Branch>, Vec<Option<DType>>)> {
+    ) -> Result<(Vec<Branch>, Vec<Vec<DType>>)> {
         let (pass, caller) = (self.builder.pass, &*self.builder.forward);
         let facts =
             args.iter().map(|&arg| caller.fact(arg).cloned()).collect::<Result<Vec<_>>>()?;
@@ -105,11 +113,11 @@ impl Sweep<'_> {
             let ys = body.results.iter().zip(upstream).filter(|(_, dy)| dy.is_some());
             let (xs, ys): (Vec<_>, Vec<_>) =
                 (xs.map(|x| *x.0).collect(), ys.map(|y| *y.0).collect());
-            let paths = Paths::new(&body.graph, pass.registry, &xs, &ys, &[])?;
+            let paths = Paths::new(&body.graph, pass, &xs, &ys, &[])?;
             bodies.push((Schedule::of(body.graph.vertices(), &ys)?, paths, body));
         }
 
-        let (mut sweeps, mut types) = (Vec::new(), vec![None; args.len()]);
+        let (mut sweeps, mut types) = (Vec::new(), vec![Vec::new(); args.len()]);
         for ((schedule, paths, body), function) in bodies.iter_mut().zip(functions) {
             let outer = body.args.iter().copied().zip(args.iter().copied()).collect();
             let may_be_dead = has_switches(&body.graph, schedule, Schedule::OUTERMOST);
@@ -124,9 +132,13 @@ impl Sweep<'_> {
                 }
             }
             pass.inside(&function.name, || sweep.run(Schedule::OUTERMOST))?;
-            for (&arg, dtype) in body.args.iter().zip(&mut types) {
+            for (&arg, types) in body.args.iter().zip(&mut types) {
                 if let Some(total) = sweep.total(arg)? {
-                    *dtype = Some(sweep.builder.fact(total)?.dtype);
+                    let rows = sweep.builder.rows(total).filter(|_| functions.len() == 1);
+                    let parts = rows.map_or(vec![total], Vec::from).into_iter();
+                    *types = parts
+                        .map(|part| Ok(sweep.builder.fact(part)?.dtype))
+                        .collect::<Result<_>>()?;
                 }
             }
             sweeps.push((sweep, &body.args));
@@ -135,11 +147,14 @@ impl Sweep<'_> {
         let mut gradients = Vec::new();
         for (mut sweep, args) in sweeps {
             let mut results = Vec::new();
-            for (&arg, dtype) in args.iter().zip(&types) {
-                let Some(dtype) = *dtype else { continue };
+            for (&arg, types) in args.iter().zip(&types) {
+                let Some(&dtype) = types.first() else { continue };
                 let total =
                     sweep.total(arg)?.map_or_else(|| sweep.builder.zeros(arg, dtype), Ok)?;
-                results.push(sweep.builder.edge(total)?);
+                let rows = sweep.builder.rows(total).filter(|_| types.len() > 1);
+                for part in rows.map_or(vec![total], Vec::from) {
+                    results.push(sweep.builder.edge(part)?);
+                }
             }
             gradients.push((sweep.builder.into_function(), results));
         }

@@ -100,7 +100,7 @@ impl Sweep<'_> {
         let ys = pick(select(&|at| varies[at] && upstream[at].is_some()));
         let back_edges: Vec<_> =
             select(&|at| varies[at]).into_iter().map(|at| (body.results[at], args[at])).collect();
-        let paths = Paths::new(&body.graph, pass.registry, &xs, &ys, &back_edges)?;
+        let paths = Paths::new(&body.graph, pass, &xs, &ys, &back_edges)?;
 
         let mut variables = Vec::new();
         for index in select(&|at| varies[at] && paths.contains(args[at])) {

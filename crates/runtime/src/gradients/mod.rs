@@ -2,13 +2,16 @@
 //!
 //! `paths` finds the tensors between the xs and the ys, and `sweep` visits their nodes backward and
 //! applies each op's formula through a `builder`. The gradient of a function is another function
-//! (`calls`), and that of a loop another loop (`loops`, `frames`).
+//! (`calls`), and that of a loop another loop (`loops`, `frames`). A tape asks for the gradient of
+//! one node at a time (`derivative`).
 //!
 //! Nothing is computed twice, so random numbers and variables have the values that they had. A call,
 //! branch or loop is given more outputs instead, for the values inside it that its gradient reads.
 
 mod builder;
 mod calls;
+mod custom;
+mod derivative;
 mod frames;
 mod loops;
 mod pass;
@@ -24,6 +27,8 @@ use weir_op::Registry;
 use weir_op::gradient::Emitter;
 
 use self::builder::Builder;
+pub use self::custom::{CustomGradient, CustomGradients, has_gradient};
+pub use self::derivative::{Derivative, DerivativeRequest, Give, Need, derive};
 use self::pass::Pass;
 use self::paths::Paths;
 use self::sweep::Sweep;
@@ -60,7 +65,7 @@ fn differentiate(
     &GradientRequest { ys, xs, dys, .. }: &GradientRequest<'_>,
 ) -> Result<Vec<Option<Edge>>> {
     let first_new = graph.vertices().len();
-    let paths = Paths::new(graph, pass.registry, xs, ys, &[])?;
+    let paths = Paths::new(graph, pass, xs, ys, &[])?;
     let schedule = Schedule::of(graph.vertices(), ys)?;
     let mut sweep = Sweep::new(Builder::new(pass, graph, None), &paths, &schedule);
     for (index, &y) in ys.iter().enumerate().filter(|&(_, &y)| paths.contains(y)) {

@@ -10,8 +10,11 @@ use weir_graph::{
     Opened,
 };
 use weir_op::Registry;
+use weir_op::gradient::Gradient;
 
+use super::custom::CustomGradients;
 use crate::Shapes;
+use crate::lower::cpu_version;
 
 /// Differentiating recurses once for each function inside another.
 const MAX_DEPTH: usize = 48;
@@ -21,6 +24,7 @@ const MAX_WORK: usize = 1 << 20;
 pub struct Pass {
     pub registry: &'static Registry,
     pub scope: String,
+    pub custom: Option<Arc<dyn CustomGradients>>,
     /// The functions being differentiated, outermost first.
     calling: RefCell<Vec<String>>,
     work: Cell<usize>,
@@ -31,7 +35,17 @@ pub struct Pass {
 impl Pass {
     pub fn new(registry: &'static Registry, scope: String) -> Self {
         let (calling, work, widened) = Default::default();
-        Self { registry, scope, calling, work, widened }
+        Self { registry, scope, custom: None, calling, work, widened }
+    }
+
+    pub fn with_custom(self, custom: Option<Arc<dyn CustomGradients>>) -> Self {
+        Self { custom, ..self }
+    }
+
+    /// Whether no gradient passes this type of op.
+    pub fn stops_at(&self, op: &str) -> bool {
+        matches!(self.registry.find(op).map(|op| op.gradient), Some(Gradient::Stops))
+            && !self.custom.as_ref().is_some_and(|custom| custom.has(op))
     }
 
     /// Adds a node and gives its outputs. List arguments share the inputs that the others leave.
@@ -95,6 +109,8 @@ impl Pass {
 
     /// `function` as a graph, for arguments like `args`.
     pub fn open(&self, caller: &Graph, function: &FunctionRef, args: &[Fact]) -> Result<Opened> {
+        let substitute = cpu_version(function, caller.library());
+        let function = substitute.as_ref().unwrap_or(function);
         let (library, name) = (caller.library(), &function.name);
         let body = library.get(name)?.instantiate(&function.attrs, library)?;
         self.work.set(self.work.get() + body.vertices.len());

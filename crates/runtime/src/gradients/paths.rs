@@ -3,10 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use weir_core::{DType, Result};
 use weir_graph::{Edge, Graph, NodeId};
-use weir_op::Registry;
-use weir_op::gradient::Gradient;
 
-use super::pass::outputs;
+use super::pass::{Pass, outputs};
 
 /// The tensors that depend on an x, and that a y depends on, with no op between that stops gradients.
 pub struct Paths {
@@ -18,7 +16,7 @@ impl Paths {
     /// Each of `back_edges` is a result of a loop's body, and the argument that it becomes.
     pub fn new(
         graph: &Graph,
-        registry: &Registry,
+        pass: &Pass,
         xs: &[Edge],
         ys: &[Edge],
         back_edges: &[(Edge, Edge)],
@@ -36,12 +34,9 @@ impl Paths {
                 continue;
             }
             pending.extend(results.get(&edge));
-            let gradient = registry.find(vertex.node.op()).map(|op| op.gradient);
             let held = graph.fact(edge)?.handle.as_ref();
             let takes_integers = held.map_or(dtype, |held| held.dtype).is_integer();
-            if !matches!(gradient, Some(Gradient::Stops))
-                && passed.insert((edge.node, takes_integers))
-            {
+            if !pass.stops_at(vertex.node.op()) && passed.insert((edge.node, takes_integers)) {
                 let inputs = vertex.inputs.iter().zip(vertex.node.inputs());
                 let inputs = inputs.filter(|(_, port)| takes_integers || !port.dtype.is_integer());
                 pending.extend(inputs.map(|(&input, _)| input));

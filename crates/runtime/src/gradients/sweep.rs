@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use weir_core::{Result, ResultExt, bail};
+use weir_core::{Result, ResultExt, Tensor, bail};
 use weir_graph::{Attrs, Edge, NodeId, Vertex};
 use weir_op::gradient::{self, Emitter, Forward, Gradient, GradientFn, TensorId};
 
@@ -43,10 +43,19 @@ impl<'a> Sweep<'a> {
     }
 
     pub fn sum(&mut self, parts: &[TensorId]) -> Result<TensorId> {
-        match parts {
-            &[only] => Ok(only),
-            _ => Ok(self.builder.emit("AddN", parts, Attrs::default())?[0]),
+        if let &[only] = parts {
+            return Ok(only);
         }
+        let rows: Option<Vec<_>> = parts.iter().map(|&part| self.builder.rows(part)).collect();
+        let Some(rows) = rows else {
+            return Ok(self.builder.emit("AddN", parts, Attrs::default())?[0]);
+        };
+        let (mut joined, axis) = (rows[0], self.builder.constant(&Tensor::scalar(0)?)?);
+        for (at, whole) in joined[..2].iter_mut().enumerate() {
+            let pieces = Vec::from_iter(rows.iter().map(|rows| rows[at]).chain([axis]));
+            *whole = self.builder.emit("ConcatV2", &pieces, Attrs::default())?[0];
+        }
+        self.builder.spread(&joined)
     }
 
     pub fn run(&mut self, frame: usize) -> Result<()> {
@@ -80,8 +89,12 @@ impl<'a> Sweep<'a> {
         vertex: &Vertex,
         upstream: &Gradients,
     ) -> Result<Gradients> {
-        let (node, graph) = (&vertex.node, &*self.builder.forward);
+        let node = &vertex.node;
         let place = || format!("the gradient of {node}");
+        if let Some(gradients) = self.supplied(id, vertex, upstream).within(place)? {
+            return Ok(gradients);
+        }
+        let graph = &*self.builder.forward;
         let formula: GradientFn = match Role::of(node) {
             Some(Role::Call | Role::If | Role::Case) => {
                 return self.call(id, vertex, upstream).within(place);

@@ -220,6 +220,6 @@ impl Lowering<'_> {
     }
 }
 
-fn list(dtypes: &[DType]) -> String {
+pub fn list(dtypes: &[DType]) -> String {
     format!("({})", dtypes.iter().map(|dtype| dtype.name()).collect::<Vec<_>>().join(", "))
 }

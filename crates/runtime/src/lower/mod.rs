@@ -13,11 +13,13 @@ mod versions;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+pub use calls::list;
 pub use partial::Progress;
 pub use pieces::mapped_facts;
 pub use role::{BUILT_IN, Role};
 use rustc_hash::FxHashMap;
 pub use schedule::{Item, Schedule, needed_nodes};
+pub use versions::cpu_version;
 use weir_core::{DType, PartialShape, Result, ResultExt, ensure, error};
 use weir_graph::{Attr, Attrs, Edge, Fact, FunctionRef, Library, Node, NodeId, Port, Vertex};
 use weir_op::program::{Action, BlockId, Program, Route, ValueId};

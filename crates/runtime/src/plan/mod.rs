@@ -15,6 +15,7 @@ use weir_graph::{FunctionRef, Node};
 use weir_op::program::{Action, BlockId, Choice, Program, Route, Step, Strand, ValueId};
 use weir_op::{Context, Kernel, Source};
 
+use crate::callable::Callees;
 use crate::lower::minds_device;
 
 /// Concurrent runs share a plan, and own their slots.
@@ -81,11 +82,11 @@ struct Draft {
 
 impl Plan {
     /// Fails if every run would, so that nothing is half done.
-    pub fn new(program: &Program) -> Result<Self> {
+    pub fn new(program: &Program, callees: &Callees) -> Result<Self> {
         let missing = missing_kernels(program);
         check_sure_steps(program, Program::ROOT, &missing)?;
         let mut layout =
-            Layout { program, missing, drafts: Vec::new(), prelude: Prelude::default() };
+            Layout { program, callees, missing, drafts: Vec::new(), prelude: Prelude::default() };
         layout.block(Program::ROOT);
         layout.push(Code::Return, &program[Program::ROOT].results, &[], None);
         let Layout { drafts, mut prelude, .. } = layout;
@@ -143,6 +144,7 @@ fn missing_kernels(program: &Program) -> Error {
 
 struct Layout<'a> {
     program: &'a Program,
+    callees: &'a Callees,
     missing: Error,
     drafts: Vec<Draft>,
     prelude: Prelude,
@@ -180,7 +182,9 @@ impl Layout<'_> {
     fn kernel(&self, step: &Step) -> Result<Kernel> {
         let kernel = match (&step.action, self.program.registry.find(step.node.op())) {
             (Action::Fused(fused), _) => fused.kernel(),
-            (_, Some(op)) => (op.kernel)(&step.node).map(|kernel| placed(kernel, &step.node)),
+            (_, Some(op)) => {
+                self.callees.op_kernel(op, &step.node).map(|kernel| placed(kernel, &step.node))
+            }
             (_, None) => return Err(self.missing.clone()),
         };
         kernel.map_err(|error| error.within(&step.node))

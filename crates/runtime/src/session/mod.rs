@@ -17,6 +17,7 @@ use partial::PartialRuns;
 use weir_core::{Arena, Error, Result, Tensor, bail};
 use weir_graph::{Edge, Graph, Node, NodeId};
 use weir_kernels::FloatMode;
+use weir_op::state::KeptTensor;
 use weir_op::{Context, Device, Interruptions, Registry, Resources, Task, Value};
 
 use crate::Trace;
@@ -217,8 +218,14 @@ impl Session {
                 Some(latest) if latest.serves(request, usual, revision) => &*latest,
                 _ => latest.insert(self.cached(request, usual)?),
             };
-            let (suspect, lenient);
-            suspect = self.suspect(compiled, values)?;
+            let (lenient, kept);
+            let (values, suspect) = match self.suspect(compiled, values) {
+                Ok(suspect) => (values, suspect),
+                Err(_) => {
+                    kept = Vec::from_iter(values.iter().map(KeptTensor::in_place_of));
+                    (&kept[..], self.suspect(compiled, &kept)?)
+                }
+            };
             if suspect.is_some() {
                 lenient = self.cached(request, effort(Effort::AnyShape))?;
                 compiled = &lenient;
@@ -288,6 +295,13 @@ impl Session {
         };
         let context = &Context::new(&self.task, &self.devices[0], interruptions, arena);
         Executor { context, callees, trace }.run(plan, slots, take)
+    }
+}
+
+/// An iterator's threads hold their device, which holds the iterator.
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.devices.iter().for_each(|device| device.resources.clear());
     }
 }
 

@@ -76,7 +76,7 @@ impl Session {
             request.fetches.iter().map(|edge| graph.vertices()[edge.node].node.clone()).collect();
         drop(graph);
 
-        let results = Plan::new(&program).and_then(|plan| {
+        let results = Plan::new(&program, &run.whole.callees).and_then(|plan| {
             let (callees, options) = (&run.whole.callees, &RunOptions::default());
             let run = Run { callees, plan: &plan, values: &[], options };
             let take = |results: &mut [_]| Ok(Vec::from_iter(results.iter_mut().map(mem::take)));

@@ -29,20 +29,19 @@ pub fn differentiate(graph: &mut Graph, recorded: &Differentiation) -> Result<()
 }
 
 /// "yes" or "stops" for each op, from `tools/record_gradient_ops.py`.
-pub fn gradients_in_tensorflow() -> BTreeMap<&'static str, &'static str> {
+fn gradients_in_tensorflow() -> BTreeMap<&'static str, &'static str> {
     let rows = include_str!("gradient_ops.tsv").lines().filter_map(|row| row.split_once('\t'));
     // The C library refuses these two, and its clients test that it does.
     rows.filter(|(op, _)| !["ArgMax", "ArgMin"].contains(op)).collect()
 }
 
-/// A formula may be lacking. The manual's table of ops shows where, so losing one fails its test.
 #[test]
 fn gradients_are_of_the_same_kind_as_in_tensorflow() {
     let theirs = gradients_in_tensorflow();
     let differs = |op: &weir_op::Op| match (&op.gradient, theirs.get(op.name).copied()) {
         (Gradient::Formula(_), theirs) => theirs != Some("yes"),
         (Gradient::Stops, theirs) => theirs != Some("stops"),
-        (Gradient::Undefined, theirs) => theirs == Some("stops"),
+        (Gradient::Undefined, theirs) => theirs.is_some(),
     };
     assert_eq!(Vec::from_iter(weir::ops().filter(differs).map(|op| op.name)), [""; 0]);
 }
@@ -50,10 +49,14 @@ fn gradients_are_of_the_same_kind_as_in_tensorflow() {
 #[test]
 fn every_gradient_has_a_case() {
     let cases = fixture::load("").into_iter().filter(fixture::Case::has_success);
-    let mut covered: BTreeSet<_> = cases.flat_map(|case| case.differentiated_ops).collect();
+    let missing = uncovered(cases.flat_map(|case| case.differentiated_ops).collect());
+    assert!(missing.is_empty(), "no case in tools/cases differentiates {missing:?}");
+}
+
+/// The other ops that have a formula.
+pub fn uncovered(mut covered: BTreeSet<String>) -> Vec<&'static str> {
     // Its gradient is an error, which the C tests ask for.
     covered.insert("PreventGradient".into());
     let formulas = weir::ops().filter(|op| matches!(op.gradient, Gradient::Formula(_)));
-    let missing: Vec<_> = formulas.map(|op| op.name).filter(|&op| !covered.contains(op)).collect();
-    assert!(missing.is_empty(), "no case in tools/cases differentiates {missing:?}");
+    formulas.map(|op| op.name).filter(|&op| !covered.contains(op)).collect()
 }

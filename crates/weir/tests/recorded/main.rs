@@ -3,6 +3,7 @@
 //! `WEIR_CASES=array,math/Add` selects the cases whose `family/name` begins with either.
 
 mod compare;
+mod differences;
 mod eager;
 mod fixture;
 mod gradients;
@@ -10,6 +11,7 @@ mod kernel_types;
 mod mutants;
 mod op_list;
 mod replay;
+mod tape;
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -90,7 +92,7 @@ fn patterns_are_fused_and_near_misses_are_not() {
     for case in fixture::load("fusions/") {
         let Some((claim, _)) = case.name["fusions/".len()..].split_once(':') else { continue };
         let fusion = claim.trim_start_matches("not ");
-        if replay::fusions(&case).unwrap().contains(fusion) != (fusion == claim) {
+        if replay::steps(&case).unwrap().contains(fusion) != (fusion == claim) {
             wrong.push(case.name);
         }
     }

@@ -7,7 +7,6 @@ use std::path::Path;
 use weir_core::DType;
 use weir_op::gradient::Gradient;
 
-use crate::gradients::gradients_in_tensorflow;
 use crate::kernel_types::{is_unsupported, kernels};
 
 const OPENING: &str = "# Ops
@@ -19,8 +18,8 @@ TensorFlow. A test keeps this page equal to the registry.
 - **Types** are those of TensorFlow's CPU kernels, by attribute. An attribute that is not named takes what the op's
   signature allows. `floats` are half, bfloat16, float and double; `ints` have 8 to 64 bits, with and without a sign;
   `complex` is both sizes; and `quantized` are qint8, quint8, qint16, quint16 and qint32.
-- **Gradient** is `yes` if `TF_AddGradients` has a formula, and `no` if only TensorFlow's Python has one. Calls and
-  control flow are differentiated through.
+- **Gradient** is `yes` if the op has a formula, and `stops` if it passes no gradient. A gradient that must go through any
+  other op is an error, but calls and control flow are differentiated through.
 
 | Op | Types | Gradient |
 | --- | --- | --- |
@@ -38,10 +37,11 @@ const GROUPS: [(&str, &[DType]); 4] = {
 
 #[test]
 fn the_manual_lists_every_op() {
-    let (kernels, theirs) = (kernels(), gradients_in_tensorflow());
+    let kernels = kernels();
     let gradients = weir::ops().map(|op| match op.gradient {
         Gradient::Formula(_) => (op.name, "yes"),
-        _ => (op.name, if theirs.get(op.name) == Some(&"yes") { "no" } else { "" }),
+        Gradient::Stops => (op.name, "stops"),
+        Gradient::Undefined => (op.name, ""),
     });
     let ops: BTreeMap<_, _> =
         gradients.chain(weir::built_in_ops().map(|name| (name, ""))).collect();

@@ -23,7 +23,7 @@ pub type Verdict<T = ()> = Result<T, Box<dyn Error>>;
 /// One recorded run, in terms of an imported graph.
 pub struct Call {
     pub feeds: Vec<Edge>,
-    values: Vec<Tensor>,
+    pub values: Vec<Tensor>,
     pub fetches: Vec<Edge>,
     pub targets: Vec<NodeId>,
     /// For the first pass and for the second: the outputs, or the status code.
@@ -52,10 +52,11 @@ pub fn replay_eagerly(case: &Case, samples: &mut Samples) -> Verdict {
     check_calls(&calls, &case.tolerance, |call, values| interpreter.run(call, values))
 }
 
-/// The names of the fused steps that the case's runs execute, with its inputs as it declares them.
-pub fn fusions(case: &Case) -> Verdict<BTreeSet<&'static str>> {
+/// The fusions and the plain ops that the case's runs execute, with its inputs as it declares them.
+pub fn steps(case: &Case) -> Verdict<BTreeSet<String>> {
     let (mut graph, form) = (Graph::default(), &case.forms[0]);
     graph.import(&graph_def(case, form)?, weir::shapes())?;
+    case.differentiations.iter().try_for_each(|recorded| differentiate(&mut graph, recorded))?;
     let calls = case.runs.iter().map(|run| prepare(&graph, case, form, run));
     let calls = calls.collect::<Verdict<Vec<_>>>()?;
     let options = SessionOptions { optimize: true, ..Default::default() };
@@ -65,7 +66,7 @@ pub fn fusions(case: &Case) -> Verdict<BTreeSet<&'static str>> {
         let request = Request { feeds, fetches, targets };
         session.run_traced(&request, values, &RunOptions::default(), &mut trace)?;
     }
-    Ok(trace.steps.iter().filter_map(|step| step.fusion).collect())
+    Ok(trace.steps.iter().map(|step| step.fusion.unwrap_or(step.node.op()).into()).collect())
 }
 
 fn replay_form(case: &Case, form: &Form) -> Verdict {
@@ -92,7 +93,7 @@ fn replay_form(case: &Case, form: &Form) -> Verdict {
 }
 
 /// The case's graph with its inputs as `form` declares them. Other nodes keep their bytes.
-fn graph_def(case: &Case, form: &Form) -> Verdict<Bytes> {
+pub fn graph_def(case: &Case, form: &Form) -> Verdict<Bytes> {
     let mut encoded = Vec::new();
     for field in wire::fields(&case.graph_def)? {
         let node = field.payload.filter(|_| field.number == 1).map(NodeDef::decode).transpose()?;
@@ -115,7 +116,7 @@ fn graph_def(case: &Case, form: &Form) -> Verdict<Bytes> {
     Ok(encoded.into())
 }
 
-fn prepare(graph: &Graph, case: &Case, form: &Form, run: &Run) -> Verdict<Call> {
+pub fn prepare(graph: &Graph, case: &Case, form: &Form, run: &Run) -> Verdict<Call> {
     let placeholders = case.inputs.iter().zip(&form.inputs).filter(|(_, how)| how.shape.is_some());
     let mut fed = BTreeMap::new();
     for feed in placeholders.map(|(input, _)| input).chain(&run.feeds) {
@@ -194,7 +195,7 @@ fn check_session(
     })
 }
 
-fn check_calls(
+pub fn check_calls(
     calls: &[Call],
     tolerance: &Tolerance,
     mut run: impl FnMut(&Call, &[Tensor]) -> weir_core::Result<Vec<Tensor>>,

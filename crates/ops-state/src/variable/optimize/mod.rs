@@ -16,8 +16,8 @@ use weir_op::{Context, Inputs, Kernel, Op, Variable};
 
 use self::formula::{Formula, Scalar, Settings};
 use super::{Kind, changed_shape, check_like, check_rows};
-use crate::common::{same_type, scalar, with_first, without_first};
-use crate::rows::rows_of;
+use weir_op::engine::rows::rows_of;
+use weir_op::state::{same_type, scalar, with_first, without_first};
 
 macro_rules! rows {
     ($($form:literal: $($rule:literal)*;)*) => {

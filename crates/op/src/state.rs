@@ -1,11 +1,12 @@
-//! Small things that the families of this crate share.
+//! Small things that the ops on resources and variants share.
 
 use std::sync::Arc;
 
 use weir_core::{DType, Dim, Element, Opaque, PartialShape, Result, Tensor, ensure};
 use weir_graph::{Fact, Node};
-use weir_op::engine::combine::Combine;
-use weir_op::{Effects, Kernel};
+
+use crate::engine::combine::Combine;
+use crate::{Effects, Kernel};
 
 /// The shared name that asks for a fresh resource on every run.
 pub const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
@@ -102,5 +103,18 @@ pub fn require_scalars(inputs: &[&Fact]) -> Result<()> {
 /// The shape function of an op whose inputs and outputs are all scalars.
 pub fn only_scalars(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     require_scalars(inputs)?;
-    weir_op::shape::scalars(node, inputs)
+    crate::shape::scalars(node, inputs)
+}
+
+/// What a handle from `GetSessionHandleV2` holds. Feeding the handle feeds this.
+#[derive(Debug)]
+pub struct KeptTensor(pub Tensor);
+
+impl Opaque for KeptTensor {}
+
+impl KeptTensor {
+    /// The tensor that `fed` is the handle of, or else `fed` itself.
+    pub fn in_place_of(fed: &Tensor) -> Tensor {
+        fed.object::<Self>().map_or(fed, |kept| &kept.0).clone()
+    }
 }

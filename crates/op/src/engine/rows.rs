@@ -1,10 +1,11 @@
-//! Cuts tensors along their first dimension and joins them again, for lists and arrays.
+//! Cuts tensors along their first dimension and joins them again.
 
 use smallvec::smallvec;
 use weir_core::{
     DType, Dims, PartialShape, Result, Tensor, bail, element_count, ensure, error, with_cell,
 };
-use weir_op::{Context, Outputs};
+
+use crate::{Context, Outputs};
 
 /// A view of each row.
 pub fn unstack(tensor: &Tensor) -> Result<Vec<Tensor>> {
@@ -69,6 +70,59 @@ pub fn stack<'a>(
     }
     let len = element_count(&item_dims)?;
     join(context, dtype, &dims, &mut items.map(|item| (len, item)))
+}
+
+/// Stacks `items` of the rank of `shape`, each filled up with the scalar `filler` to the sizes of
+/// `shape` or, where those are open, to the largest.
+pub fn stack_padded(
+    context: &Context<'_>,
+    shape: &PartialShape,
+    filler: &Tensor,
+    items: &[&Tensor],
+) -> Result<Tensor> {
+    let wanted = shape.dims().unwrap_or_default();
+    let mut dims = Dims::from_iter(wanted.iter().map(|size| size.unwrap_or(0)));
+    for item in items {
+        let given = item.dims();
+        ensure!(
+            item.dtype() == filler.dtype(),
+            "cannot pad {} with {}",
+            item.dtype(),
+            filler.dtype()
+        );
+        ensure!(
+            given.len() == dims.len(),
+            "an item of shape {given:?} cannot be padded to {shape}"
+        );
+        for ((size, wanted), &given) in dims.iter_mut().zip(wanted).zip(given) {
+            if wanted.is_some_and(|wanted| wanted < given) {
+                bail!(
+                    DataLoss,
+                    "an item of shape {:?} is too large to be padded to {shape}",
+                    item.dims()
+                );
+            }
+            *size = given.max(*size);
+        }
+    }
+    let mut joined = context.allocate(filler.dtype(), &prepend(items.len(), &dims))?;
+    let (len, outer) = (element_count(&dims)?, dims.len().saturating_sub(1));
+    with_cell!(filler.dtype(), T => {
+        let out = joined.cells_mut::<T>()?;
+        out.fill(filler.cells::<T>()?.first().cloned().unwrap_or_default());
+        for (item, out) in items.iter().zip(out.chunks_mut(len.max(1))) {
+            let width = item.dims().last().map_or(1, |&width| width.max(1));
+            for (mut row, run) in item.cells::<T>()?.chunks(width).enumerate() {
+                let (mut start, mut stride) = (0, dims.last().copied().unwrap_or(1));
+                for axis in (0..outer).rev() {
+                    start += row % item.dims()[axis] * stride;
+                    (row, stride) = (row / item.dims()[axis], stride * dims[axis]);
+                }
+                out[start..][..width].clone_from_slice(run);
+            }
+        }
+    });
+    Ok(joined)
 }
 
 /// Joins pieces whose rows have one shape that `row` admits. Each comes with its number of rows,

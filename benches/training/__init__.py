@@ -1,0 +1,1 @@
+"""Training steps on Weir and on TensorFlow."""
