@@ -3,6 +3,8 @@
 import argparse
 import math
 import os
+import select
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -16,6 +18,8 @@ from benches.report import print_table
 
 MODELS = ["mlp", "resnet", "transformer"]
 TURNS, TURN_SECONDS, FIRST_STEPS = 9, 0.25, 3
+# On some CPUs oneDNN takes minutes for a convolutional step.
+PATIENCE_SECONDS = 20
 
 
 class Answer(NamedTuple):
@@ -24,9 +28,18 @@ class Answer(NamedTuple):
     kilobytes: float
 
 
+NO_ANSWER = Answer(math.inf, math.nan, math.inf)
+
+
 def ask(worker: "subprocess.Popen[str]", steps: int) -> Answer:
     assert worker.stdin and worker.stdout
+    if worker.poll() == -signal.SIGKILL:
+        return NO_ANSWER
     print(steps, file=worker.stdin, flush=True)
+    if not select.select([worker.stdout], [], [], PATIENCE_SECONDS)[0]:
+        worker.kill()
+        worker.wait()
+        return NO_ANSWER
     return Answer(*map(float, worker.stdout.readline().split()))
 
 
@@ -45,6 +58,7 @@ def weir_command(model: str) -> list[str]:
 
 def race(model: str, threads: int) -> list[str]:
     theirs = [sys.executable, "-m", "benches.training.worker", model]
+    print(f"Timing {model} on {threads} threads", file=sys.stderr)
     with ExitStack() as stack:
         workers = []
         for command, onednn in [(weir_command(model), "0"), (theirs, "0"), (theirs, "1")]:
@@ -54,9 +68,13 @@ def race(model: str, threads: int) -> list[str]:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=os.environ | settings,
+                stderr=None if command is not theirs else subprocess.DEVNULL,
                 text=True,
             )
             workers.append(stack.enter_context(worker))
+        assert all(worker.stdout and worker.stdout.readline() for worker in workers), (
+            "a worker failed"
+        )
         losses = [ask(worker, FIRST_STEPS).loss for worker in workers]
         assert math.isclose(losses[0], losses[1], rel_tol=1e-3), f"the losses differ: {losses}"
         steps = [math.ceil(TURN_SECONDS / ask(worker, 2).seconds) for worker in workers]
@@ -65,7 +83,7 @@ def race(model: str, threads: int) -> list[str]:
     best = min((1, 2), key=lambda peer: times[peer])
     ratio = median(turn[0].seconds / turn[best].seconds for turn in turns)
     memory = turns[-1][0].kilobytes, min(answer.kilobytes for answer in turns[-1][1:])
-    figures = [f"{time * 1e3:.2f}" for time in times]
+    figures = [f"{time * 1e3:.2f}" if time < math.inf else "no answer" for time in times]
     return [model, str(threads), *figures, f"{ratio:.2f}", *(f"{it / 1024:.0f}" for it in memory)]
 
 

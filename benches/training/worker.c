@@ -1,6 +1,7 @@
 /* Weir's side: `worker SAVED_MODEL THREADS` traces a step of descent with momentum on the model's
- * signature, which gives a loss. For each number on its input it takes that many steps, and prints
- * the seconds of one, the last loss, and the peak kilobytes that the process has gained. */
+ * signature, which gives a loss, and prints an empty line. For each number on its input it takes
+ * that many steps, and prints the seconds of one, the last loss, and the peak kilobytes that the
+ * process has gained, apart from its code. */
 
 #define _POSIX_C_SOURCE 199309L
 #include <time.h>
@@ -28,7 +29,8 @@ static double now(void) {
 
 static Handle zeros_like(Handle variable, int number) {
   char name[16];
-  Handle zeros = RUN("ZerosLike", run(with_type(OP("ReadVariableOp", variable), "dtype", TF_FLOAT)));
+  Handle zeros =
+      RUN("ZerosLike", run(with_type(OP("ReadVariableOp", variable), "dtype", TF_FLOAT)));
   TFE_Op *op = with_type(OP("VarHandleOp"), "dtype", TF_FLOAT);
   TFE_OpSetAttrShape(op, "shape", NULL, -1, status);
   TFE_OpSetAttrString(op, "shared_name", name, sprintf(name, "speed%d", number));
@@ -38,7 +40,7 @@ static Handle zeros_like(Handle variable, int number) {
   return speed;
 }
 
-static WEIR_Function *trace_step(const WEIR_TrainableModel *model) {
+static WEIR_Function *trace_step(WEIR_TrainableModel *model) {
   Handle weights[MOST_WEIGHTS], speeds[MOST_WEIGHTS], slopes[MOST_WEIGHTS], loss;
   int count = 0;
   for (int i = 0; i < WEIR_TrainableModelNumVariables(model); i++) {
@@ -66,7 +68,7 @@ static WEIR_Function *trace_step(const WEIR_TrainableModel *model) {
 
 int main(int argc, char **argv) {
   if (argc != 3) return 2;
-  long before = kilobytes("VmRSS: %ld");
+  long before = kilobytes("RssAnon: %ld");
   /* A ConfigProto with intra_op_parallelism_threads. */
   char config[] = {0x10, (char)atoi(argv[2])};
   status = TF_NewStatus();
@@ -76,6 +78,8 @@ int main(int argc, char **argv) {
   WEIR_TrainableModel *model = WEIR_LoadTrainableModel(context, argv[1], NULL, 0, status);
   check();
   WEIR_Function *step = trace_step(model);
+  puts("");
+  fflush(stdout);
   for (int count; scanf("%d", &count) == 1; fflush(stdout)) {
     double start = now();
     float loss = 0;
@@ -85,7 +89,9 @@ int main(int argc, char **argv) {
       WEIR_FunctionCall(step, NULL, 0, &result, 1, status);
       read_scalar(pass(result), &loss);
     }
-    printf("%g %.9g %ld\n", (now() - start) / count, loss, kilobytes("VmHWM: %ld") - before);
+    double seconds = (now() - start) / count;
+    long peak = kilobytes("VmHWM: %ld") - kilobytes("RssFile: %ld");
+    printf("%g %.9g %ld\n", seconds, loss, peak - before);
   }
   return 0;
 }

@@ -30,7 +30,7 @@ def serve(name: str, threads: int) -> None:
     tf.config.threading.set_intra_op_parallelism_threads(threads)
     tf.config.threading.set_inter_op_parallelism_threads(threads)
     tf.function(tf.square)(tf.ones(1))
-    before = kilobytes("VmRSS")
+    before = kilobytes("RssAnon")
     module, loss = models.build(name)
     weights = [variable.value for variable in module.network.trainable_variables]
     speeds = [tf.Variable(tf.zeros_like(weight)) for weight in weights]
@@ -52,11 +52,12 @@ def serve(name: str, threads: int) -> None:
         return value
 
     traced = tf.function(step).get_concrete_function()
+    print(flush=True)
     for line in sys.stdin:
         start, count = time.perf_counter(), int(line)
         last = [traced() for _ in range(count)][-1]
         seconds = (time.perf_counter() - start) / count
-        print(seconds, float(last), kilobytes("VmHWM") - before, flush=True)
+        print(seconds, float(last), kilobytes("VmHWM") - kilobytes("RssFile") - before, flush=True)
 
 
 if __name__ == "__main__":

@@ -11,8 +11,9 @@
 #include "eager.h"
 
 #define DO(...) RUN(OP(context, __VA_ARGS__))
-#define FLOATS(...) \
-  handle_of(make_tensor(TF_FLOAT, (int64_t[]){COUNT(((float[]){__VA_ARGS__}))}, 1, (float[]){__VA_ARGS__}))
+#define FLOATS(...)                                                                \
+  handle_of(make_tensor(TF_FLOAT, (int64_t[]){COUNT(((float[]){__VA_ARGS__}))}, 1, \
+                        (float[]){__VA_ARGS__}))
 
 static inline Handle long_handle(int64_t value) {
   return handle_of(make_tensor(TF_INT64, NULL, 0, &value));
@@ -63,7 +64,7 @@ static inline WEIR_Function *end(WEIR_Trace *trace, Handle result) {
   return function;
 }
 
-static inline Handle call(const WEIR_Function *function, Handle input) {
+static inline Handle call(WEIR_Function *function, Handle input) {
   Handle output;
   OK(WEIR_FunctionCall(function, &input, 1, &output, 1, status));
   return keep(output);

@@ -28,7 +28,7 @@ static Handle attach(TFE_Context *context, Handle x, Handle y, Rule *rule) {
   return keep(result);
 }
 
-static float slope_of_round(TFE_Context *context, const WEIR_Function *rounding) {
+static float slope_of_round(TFE_Context *context, WEIR_Function *rounding) {
   Handle x = float_handle(1.25f);
   WEIR_Tape *tape = watching(context, 0, x);
   Handle gradient = slope(tape, rounding ? call(rounding, x) : DO("Round", x), x);
@@ -45,7 +45,8 @@ static void an_op_type_gets_a_gradient(TFE_Context *context) {
   OK(WEIR_RegisterGradient(context, "Round", NULL, NULL, NULL, status));
   CHECK(slope_of_round(context, NULL) == 0 && slope_of_round(context, rounding) == 0);
   CHECK(rule.deletions == 1);
-  REFUSED(TF_NOT_FOUND, "Rund", WEIR_RegisterGradient(context, "Rund", scale, &rule, delete_rule, status));
+  REFUSED(TF_NOT_FOUND, "Rund",
+          WEIR_RegisterGradient(context, "Rund", scale, &rule, delete_rule, status));
   CHECK(rule.deletions == 2);
   WEIR_DeleteFunction(rounding);
 }
@@ -77,9 +78,11 @@ static void a_failure_reaches_the_caller(TFE_Context *context) {
 }
 
 /* Twice its input, with the gradient of `data` if there is one. */
-static Handle doubled(TFE_Context *context, const Handle *inputs, int count, void *data, TF_Status *outcome) {
+static Handle doubled(TFE_Context *context, const Handle *inputs, int count, void *data,
+                      TF_Status *outcome) {
   CHECK(count == 1);
-  Handle x = TFE_TensorHandleDataType(inputs[0]) == TF_RESOURCE ? value_of(context, inputs[0]) : inputs[0];
+  Handle x =
+      TFE_TensorHandleDataType(inputs[0]) == TF_RESOURCE ? value_of(context, inputs[0]) : inputs[0];
   Handle y = DO("AddV2", x, x);
   return TFE_TensorHandleCopySharingTensor(data ? attach(context, x, y, data) : y, outcome);
 }
@@ -92,7 +95,8 @@ static void the_check_measures_the_error(TFE_Context *context) {
     OK(CHECK(WEIR_CheckGradient(context, doubled, &wrong, inputs + i, 1, 0.25, status) == 0.5));
   }
   CHECK(read_variable(context, inputs[1]) == 4);
-  REFUSED(TF_INVALID_ARGUMENT, "rounding", CHECK(isnan(WEIR_CheckGradient(context, doubled, NULL, inputs, 1, 1e-12, status))));
+  REFUSED(TF_INVALID_ARGUMENT, "rounding",
+          CHECK(isnan(WEIR_CheckGradient(context, doubled, NULL, inputs, 1, 1e-12, status))));
 }
 
 int main(void) {

@@ -10,12 +10,14 @@ static WEIR_TrainableModel *open_model(TFE_Context *context, const char *folder)
   return model;
 }
 
-static Handle linear_answer(const WEIR_TrainableModel *model) {
+static Handle linear_answer(WEIR_TrainableModel *model) {
   WEIR_Function *serve;
   OK(serve = WEIR_TrainableModelSignature(model, "serving_default", status));
-  CHECK(equal(WEIR_FunctionInputKey(serve, 0), "x") && equal(WEIR_FunctionOutputKey(serve, 0), "y"));
+  CHECK(equal(WEIR_FunctionInputKey(serve, 0), "x") &&
+        equal(WEIR_FunctionOutputKey(serve, 0), "y"));
   CHECK(!WEIR_FunctionInputKey(serve, 1));
-  Handle y = call(serve, handle_of(make_tensor(TF_FLOAT, (int64_t[]){1, 3}, 2, (float[]){1, 2, 0})));
+  Handle y =
+      call(serve, handle_of(make_tensor(TF_FLOAT, (int64_t[]){1, 3}, 2, (float[]){1, 2, 0})));
   WEIR_DeleteFunction(serve);
   return y;
 }
@@ -23,7 +25,8 @@ static Handle linear_answer(const WEIR_TrainableModel *model) {
 static void a_step_is_saved(TFE_Context *context) {
   WEIR_TrainableModel *model = open_model(context, LINEAR), *twin = open_model(context, LINEAR);
   CHECK(WEIR_TrainableModelNumVariables(model) == 2 && !WEIR_TrainableModelVariable(model, 2));
-  CHECK(WEIR_TrainableModelVariableIsTrainable(model, 0) && *WEIR_TrainableModelVariableName(model, 0));
+  CHECK(WEIR_TrainableModelVariableIsTrainable(model, 0) &&
+        *WEIR_TrainableModelVariableName(model, 0));
   Handle weights = WEIR_TrainableModelVariable(model, 0);
   WEIR_Tape *tape = watching(context, 0, weights);
   Handle y = linear_answer(model), gradient = slope(tape, y, weights);
@@ -52,11 +55,13 @@ static void assets_go_along(TFE_Context *context) {
 
 static void what_cannot_be_trained_is_refused(TFE_Context *context) {
   EXPECT(TF_NOT_FOUND, WEIR_LoadTrainableModel(context, "fixtures/nothing", NULL, 0, status));
-  REFUSED(TF_UNIMPLEMENTED, "TensorFlow 1", WEIR_LoadTrainableModel(context, "fixtures/models/legacy", NULL, 0, status));
+  REFUSED(TF_UNIMPLEMENTED, "TensorFlow 1",
+          WEIR_LoadTrainableModel(context, "fixtures/models/legacy", NULL, 0, status));
 }
 
 int main(void) {
-  void (*const tests[])(TFE_Context *) = {a_step_is_saved, assets_go_along, what_cannot_be_trained_is_refused};
+  void (*const tests[])(TFE_Context *) = {a_step_is_saved, assets_go_along,
+                                          what_cannot_be_trained_is_refused};
   with_fresh_contexts(tests, COUNT(tests), SYNC);
   return 0;
 }

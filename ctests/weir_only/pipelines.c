@@ -9,7 +9,8 @@
 
 static TFE_Op *of(TF_DataType dtype, TFE_Op *op) {
   TFE_OpSetAttrTypeList(op, "output_types", &dtype, 1);
-  OK(TFE_OpSetAttrShapeList(op, "output_shapes", (const int64_t *[]){NULL}, (int[]){-1}, 1, status));
+  OK(TFE_OpSetAttrShapeList(op, "output_shapes", (const int64_t *[]){NULL}, (int[]){-1}, 1,
+                            status));
   return op;
 }
 
@@ -25,14 +26,15 @@ static Handle iterate(TFE_Context *context, TF_DataType dtype, Handle dataset) {
   return iterator;
 }
 
-static Handle map(TFE_Context *context, Handle dataset, const WEIR_Function *function, int calls) {
+static Handle map(TFE_Context *context, Handle dataset, WEIR_Function *function, int calls) {
   Handle captures[4];
   int count = WEIR_FunctionNumCaptures(function);
   for (int i = 0; i < count; i++) captures[i] = WEIR_FunctionCapture(function, i);
   TFE_Op *op = of(TF_INT64, OP(context, "ParallelMapDatasetV2", dataset));
   OK(TFE_OpAddInputList(op, captures, count, status));
   OK(TFE_OpAddInput(op, long_handle(calls), status));
-  TFE_OpSetAttrFunctionName(op, "f", WEIR_FunctionName(function), strlen(WEIR_FunctionName(function)));
+  TFE_OpSetAttrFunctionName(op, "f", WEIR_FunctionName(function),
+                            strlen(WEIR_FunctionName(function)));
   return RUN(op);
 }
 
@@ -75,7 +77,8 @@ static void calls_run_at_once_and_a_wait_can_be_cancelled(TFE_Context *context) 
   Handle x = scalar_parameter(trace, TF_INT64);
   enqueue(context, begun, x);
   WEIR_Function *function = end(trace, DO("AddV2", x, dequeue(context, permits)));
-  Handle dataset = STAGE("PrefetchDataset", map(context, range(context, 99), function, 3), long_handle(2));
+  Handle dataset =
+      STAGE("PrefetchDataset", map(context, range(context, 99), function, 3), long_handle(2));
   Handle iterator = iterate(context, TF_INT64, dataset);
 
   Reading reading = {of(TF_INT64, OP(context, "IteratorGetNext", iterator)), TF_OK};
@@ -104,7 +107,8 @@ static void a_corrupt_record_is_named(TFE_Context *context) {
   Handle words = RUN(of(TF_STRING, OP(context, "RepeatDataset", RUN(op), long_handle(3))));
   OK(try_op(OP(context, "DatasetToTFRecord", words, string_handle(path), string_handle(""))));
   FILE *file = fopen(path, "r+b");
-  CHECK(file && fseek(file, 20 + 13, SEEK_SET) == 0 && fputc('x', file) == 'x' && fclose(file) == 0);
+  CHECK(file && fseek(file, 20 + 13, SEEK_SET) == 0 && fputc('x', file) == 'x' &&
+        fclose(file) == 0);
 
   Handle records = DO("TFRecordDataset", string_handle(path), string_handle(""), long_handle(0));
   Handle iterator = iterate(context, TF_STRING, records);
@@ -116,16 +120,19 @@ static void a_corrupt_record_is_named(TFE_Context *context) {
 static Handle stored_pipeline(TFE_Context *context) {
   WEIR_Trace *trace = begin(context);
   WEIR_Function *negate = end(trace, DO("Neg", scalar_parameter(trace, TF_INT64)));
-  Handle dataset = STAGE("ShuffleDataset", range(context, 9), long_handle(4), long_handle(1), long_handle(2));
+  Handle dataset =
+      STAGE("ShuffleDataset", range(context, 9), long_handle(4), long_handle(1), long_handle(2));
   dataset = map(context, STAGE("RepeatDataset", dataset, long_handle(3)), negate, 2);
-  dataset = STAGE("PrefetchDataset", STAGE("BatchDatasetV2", dataset, long_handle(2), bool_handle(1)), long_handle(2));
+  dataset = STAGE("PrefetchDataset",
+                  STAGE("BatchDatasetV2", dataset, long_handle(2), bool_handle(1)), long_handle(2));
   WEIR_DeleteFunction(negate);
   return iterate(context, TF_INT64, dataset);
 }
 
 static TFE_Op *checkpoint_op(TFE_Context *context, const char *name) {
   Handle key = DO("ExpandDims", string_handle("iterator"), int_handle(0));
-  return OP(context, name, string_handle(STORED), key, DO("ExpandDims", string_handle(""), int_handle(0)));
+  return OP(context, name, string_handle(STORED), key,
+            DO("ExpandDims", string_handle(""), int_handle(0)));
 }
 
 static void store(TFE_Context *context) {
@@ -148,7 +155,8 @@ static void a_stored_state_still_resumes(TFE_Context *context) {
   }
   EXPECT(TF_OUT_OF_RANGE, try_op(of(TF_INT64, OP(context, "IteratorGetNext", resumed))));
   Handle other = iterate(context, TF_INT64, range(context, 3));
-  REFUSED(TF_FAILED_PRECONDITION, "another pipeline", try_op(OP(context, "DeserializeIterator", other, state)));
+  REFUSED(TF_FAILED_PRECONDITION, "another pipeline",
+          try_op(OP(context, "DeserializeIterator", other, state)));
 }
 
 int main(int argc, char **argv) {

@@ -21,10 +21,12 @@ static void targets_take_gradients_of_their_own(TFE_Context *context) {
   Handle x = FLOATS(1, 2), unused = float_handle(0), found[2];
   WEIR_Tape *tape = watching(context, WEIR_TAPE_PERSISTENT, x);
   Handle targets[] = {DO("Square", x), DO("Neg", x)}, sources[] = {x, unused};
-  OK(WEIR_TapeGradient(tape, targets, (Handle[]){FLOATS(10, 100), NULL}, 2, sources, 2, found, NULL, status));
+  OK(WEIR_TapeGradient(tape, targets, (Handle[]){FLOATS(10, 100), NULL}, 2, sources, 2, found, NULL,
+                       status));
   CHECK(HOLDS(keep(found[0]), float, 19, 399) && !found[1]);
   REFUSED(TF_INVALID_ARGUMENT, "target 0",
-          WEIR_TapeGradient(tape, targets, (Handle[]){FLOATS(1, 2, 3)}, 1, sources, 1, found, NULL, status));
+          WEIR_TapeGradient(tape, targets, (Handle[]){FLOATS(1, 2, 3)}, 1, sources, 1, found, NULL,
+                            status));
   REFUSED(TF_INVALID_ARGUMENT, "int32", WEIR_TapeWatch(tape, int_handle(1), status));
   WEIR_DeleteTape(tape);
 }
@@ -73,7 +75,8 @@ static void an_embeddings_gradient_stays_sparse(TFE_Context *context) {
   TFE_Op *op = OP(context, "VarHandleOp");
   TFE_OpSetAttrType(op, "dtype", TF_FLOAT);
   OK(TFE_OpSetAttrShape(op, "shape", (int64_t[]){4}, 1, status));
-  Handle table = RUN(op), ids = handle_of(make_tensor(TF_INT32, (int64_t[]){3}, 1, (int32_t[]){3, 1, 3}));
+  Handle table = RUN(op),
+         ids = handle_of(make_tensor(TF_INT32, (int64_t[]){3}, 1, (int32_t[]){3, 1, 3}));
   OK(try_op(OP(context, "AssignVariableOp", table, FLOATS(1, 2, 3, 4))));
   WEIR_Tape *tape = watching(context, WEIR_TAPE_PERSISTENT, table);
   op = OP(context, "ResourceGather", table, ids);
@@ -82,12 +85,24 @@ static void an_embeddings_gradient_stays_sparse(TFE_Context *context) {
   OK(WEIR_TapeGradient(tape, &y, NULL, 1, &table, 1, &rows, &indices, status));
   CHECK(HOLDS(keep(rows), float, 16, 4) && HOLDS(keep(indices), int64_t, 3, 1));
   CHECK(HOLDS(slope(tape, y, table), float, 0, 4, 0, 16));
+
+  /* A dense step at an infinite rate would make NaN of the rows that were not looked up. */
+  WEIR_Trace *trace = begin(context);
+  Handle rate = scalar_parameter(trace, TF_FLOAT);
+  tape = watching(context, 0, table);
+  y = DO("GatherV2", value_of(context, table), ids, int_handle(0));
+  OK(try_op(OP(context, "ResourceApplyGradientDescent", table, rate, slope(tape, y, table))));
+  WEIR_Function *step = end(trace, y);
+  call(step, float_handle(INFINITY));
+  CHECK(HOLDS(value_of(context, table), float, 1, -INFINITY, 3, -INFINITY));
+  WEIR_DeleteFunction(step);
 }
 
 static Handle descend(TFE_Context *context, Handle w, Handle goal) {
   WEIR_Tape *tape = watching(context, 0, w);
   Handle loss = DO("SquaredDifference", value_of(context, w), goal);
-  OK(try_op(OP(context, "ResourceApplyGradientDescent", w, float_handle(0.25f), slope(tape, loss, w))));
+  OK(try_op(
+      OP(context, "ResourceApplyGradientDescent", w, float_handle(0.25f), slope(tape, loss, w))));
   return loss;
 }
 
@@ -95,13 +110,15 @@ static void a_whole_step_becomes_one_function(TFE_Context *context) {
   Handle w = new_variable(context, NULL, 0), output;
   WEIR_Trace *trace = begin(context);
   Handle goal = scalar_parameter(trace, TF_FLOAT), loss = descend(context, w, goal);
-  REFUSED(TF_FAILED_PRECONDITION, "", TFE_TensorHandleResolve(loss, status));
+  REFUSED(TF_INVALID_ARGUMENT, "no value", TFE_TensorHandleResolve(loss, status));
   WEIR_Function *step = end(trace, loss);
   CHECK(WEIR_FunctionNumInputs(step) == 1 && WEIR_FunctionNumOutputs(step) == 1);
-  CHECK(WEIR_FunctionNumCaptures(step) == 1 && read_variable(context, WEIR_FunctionCapture(step, 0)) == 0);
+  CHECK(WEIR_FunctionNumCaptures(step) == 2 &&
+        read_variable(context, WEIR_FunctionCapture(step, 0)) == 0);
   CHECK(float_of(call(step, float_handle(8))) == 64 && float_of(call(step, float_handle(8))) == 16);
   CHECK(read_variable(context, w) == 6);
-  REFUSED(TF_INVALID_ARGUMENT, "input 0", WEIR_FunctionCall(step, (Handle[]){int_handle(1)}, 1, &output, 1, status));
+  REFUSED(TF_INVALID_ARGUMENT, "input 0",
+          WEIR_FunctionCall(step, (Handle[]){int_handle(1)}, 1, &output, 1, status));
   WEIR_DeleteFunction(step);
 
   /* A traced tensor means nothing outside its trace, and ops run again once that is gone. */
@@ -125,7 +142,8 @@ static void a_tape_follows_the_unified_api(void) {
   OK(TF_AbstractOpSetOpName(op, "sin", status));
   OK(TF_ExecuteOperation(op, 1, &x, outputs, status));
   TF_AbstractTensor *y = TF_OutputListGet(outputs, 0);
-  Handle gradient = slope(tape, WEIR_AbstractTensorHandle(y, status), WEIR_AbstractTensorHandle(x, status));
+  Handle gradient =
+      slope(tape, WEIR_AbstractTensorHandle(y, status), WEIR_AbstractTensorHandle(x, status));
   CHECK(gradient && TFE_TensorHandleDataType(gradient) == TF_FLOAT);
   drop_all();
   TF_DeleteAbstractTensor(x);
@@ -147,7 +165,8 @@ static void a_tape_holds_only_what_it_needs(TFE_Context *context) {
   for (int is_needed = 0; is_needed < 2; is_needed++) {
     void *data;
     CHECK(posix_memalign(&data, 64, 4096) == 0);
-    Handle other = handle_of(TF_NewTensor(TF_FLOAT, (int64_t[]){1024}, 1, memset(data, 0, 4096), 4096, count_free, NULL));
+    Handle other = handle_of(TF_NewTensor(TF_FLOAT, (int64_t[]){1024}, 1, memset(data, 0, 4096),
+                                          4096, count_free, NULL));
     Handle x = float_handle(1);
     WEIR_Tape *tape = watching(context, 0, x);
     TFE_Op *op = OP(context, is_needed ? "Mul" : "AddV2", x, other);

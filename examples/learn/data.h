@@ -11,7 +11,8 @@ enum { BATCH = 32, SIDE = 8 };
 /* Says that a dataset's elements are strings, of this rank. */
 static inline Handle of_records(TFE_Op *op, int rank) {
   TFE_OpSetAttrTypeList(op, "output_types", (TF_DataType[]){TF_STRING}, 1);
-  TFE_OpSetAttrShapeList(op, "output_shapes", (const int64_t *[]){(int64_t[]){-1}}, &rank, 1, status);
+  TFE_OpSetAttrShapeList(op, "output_shapes", (const int64_t *[]){(int64_t[]){-1}}, &rank, 1,
+                         status);
   return run(op);
 }
 
@@ -56,10 +57,12 @@ static inline Handle shuffled_for_ever(Handle records) {
 }
 
 /* An iterator whose batches are parsed on other threads, ahead of their use. */
-static inline Handle batches_of(Handle records, int size, const WEIR_Function *parser) {
+static inline Handle batches_of(Handle records, int size, WEIR_Function *parser) {
   Handle no = numbers(TF_BOOL, -1, &(unsigned char){0});
   Handle batches = of_records(OP("BatchDatasetV2", records, integer(size), no), 1);
-  TFE_Op *map = with_list(OP("ParallelMapDatasetV2", batches), NULL, 0);
+  /* The function takes the float that it scales by as a further argument. */
+  Handle captures[] = {WEIR_FunctionCapture(parser, 0)};
+  TFE_Op *map = with_list(OP("ParallelMapDatasetV2", batches), captures, 1);
   TFE_OpAddInput(map, integer(2), status);
   const char *name = WEIR_FunctionName(parser);
   TFE_OpSetAttrFunctionName(map, "f", name, strlen(name));

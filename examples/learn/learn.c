@@ -16,7 +16,7 @@ static const struct {
   int rank;
   int64_t dims[4];
 } layers[WEIGHTS] = {
-    {"first/filter", 4, {3, 3, 1, 16}}, {"first/bias", 1, {16}},
+    {"first/filter", 4, {3, 3, 1, 16}},   {"first/bias", 1, {16}},
     {"second/filter", 4, {3, 3, 16, 32}}, {"second/bias", 1, {32}},
     {"last/matrix", 2, {4 * 4 * 32, 10}}, {"last/bias", 1, {10}},
 };
@@ -67,7 +67,8 @@ static Handle scores(Handle x) {
 /* One step of Adam, from the step's number and a batch. Returns the loss. */
 static Handle learn(Handle step, Handle images, Handle labels) {
   WEIR_Tape *tape = WEIR_NewTape(context, WEIR_TAPE_WATCH_VARIABLES, status);
-  Handle loss = RUN("Mean", RUN("SparseSoftmaxCrossEntropyWithLogits", scores(images), labels), VECTOR(0));
+  Handle loss =
+      RUN("Mean", RUN("SparseSoftmaxCrossEntropyWithLogits", scores(images), labels), VECTOR(0));
   Handle gradients[WEIGHTS];
   WEIR_TapeGradient(tape, &loss, NULL, 1, variables, WEIGHTS, gradients, NULL, status);
   WEIR_DeleteTape(tape);
@@ -85,7 +86,8 @@ static Handle learn(Handle step, Handle images, Handle labels) {
 static WEIR_Function *trace_learning(void) {
   WEIR_Trace *trace = WEIR_BeginTrace(context, "learn", status);
   Handle step = pass(WEIR_TraceParameter(trace, TF_FLOAT, NULL, 0, status));
-  Handle images = pass(WEIR_TraceParameter(trace, TF_FLOAT, (int64_t[]){BATCH, SIDE, SIDE, 1}, 4, status));
+  Handle images =
+      pass(WEIR_TraceParameter(trace, TF_FLOAT, (int64_t[]){BATCH, SIDE, SIDE, 1}, 4, status));
   Handle labels = pass(WEIR_TraceParameter(trace, TF_INT64, (int64_t[]){BATCH}, 1, status));
   Handle loss = learn(step, images, labels);
   WEIR_Function *function = WEIR_EndTrace(trace, &loss, 1, status);
@@ -96,7 +98,8 @@ static WEIR_Function *trace_learning(void) {
 /* A checkpoint has the variables, and last the place in the data. */
 static TFE_Op *checkpoint_op(const char *op, const char *folder, int step) {
   const char *keys[VARIABLES + 1], *slices[VARIABLES + 1];
-  for (int i = 0; i <= VARIABLES; i++) keys[i] = i < VARIABLES ? names[i] : "iterator", slices[i] = "";
+  for (int i = 0; i <= VARIABLES; i++)
+    keys[i] = i < VARIABLES ? names[i] : "iterator", slices[i] = "";
   /* Two take turns, so that the one which "latest" names is never being written. */
   char prefix[4096];
   snprintf(prefix, sizeof prefix, "%s/turn-%d", folder, step / SAVE_EVERY % 2);
@@ -167,7 +170,8 @@ int main(int argc, char **argv) {
     WEIR_FunctionCall(learning, inputs, 3, &result, 1, status);
     read_scalar(pass(result), &loss);
     if (step % SAVE_EVERY == 0) save(argv[2], latest, step, iterator);
-    if (step % SAVE_EVERY == 0 || step <= SHOWN_FIRST) printf("Step %4d of %d: loss %.6f\n", step, steps, loss);
+    if (step % SAVE_EVERY == 0 || step <= SHOWN_FIRST)
+      printf("Step %4d of %d: loss %.6f\n", step, steps, loss);
   }
   float share = accuracy(batches_of(records_of(argv[1], "held_out.tfrecord.gz"), HELD_OUT, parser));
   printf("Right on %.1f%% of %d digits that it never saw\n", 100 * share, HELD_OUT);

@@ -80,6 +80,20 @@ def files() -> Cases:
         "csv without a column", table, 5, lambda paths: csv(paths, defaults[::2], exclude_cols=[1])
     )
 
+    saved = {
+        "a byte-order mark": b"\xef\xbb\xbf1,x,2\r\n3,y,4\r\n",
+        "blank lines": b"1,x,2\n\n3,y,4\n\n",
+        "returns alone": b"1,x,2\r3,y,4\r",
+        "spaces": b" 1 , x , 2.5 \n3,\xc3\xa9,1e3",
+        "semicolons": b"1;x;2,5\n",
+        "an open quote": b'1,"x,2\n3,y,4\n',
+    }
+    for name, contents in saved.items():
+        yield case(
+            f"csv with {name}", contents, 5, lambda paths: csv(paths[0], defaults, header=False)
+        )
+        yield case(f"lines with {name}", contents, 9, tf.data.TextLineDataset)
+
     def old_csv(paths: list[str]) -> Any:
         inputs = paths, "", 64, True, ",", True, "", [1], [array([], "string")]
         return wrapped(call("CSVDataset", *inputs, output_shapes=[[]]), TEXT)

@@ -439,6 +439,19 @@ def integers() -> Cases:
     yield model("wrong size", lambda x: tf.reshape(x, [tf.shape(x)[0], 6]), misfit).fails()
 
 
+def stretches() -> Cases:
+    uses: dict[str, Callable[[Any, Any], Any]] = {
+        "not BroadcastTo: scaled and subtracted": lambda wide, x: 2 * wide - x,
+        "not BroadcastTo: divisor": lambda wide, x: x / wide,
+        "not BroadcastTo: one of a sum": lambda wide, x: tf.add_n([wide, x, x * x]),
+        "BroadcastTo: only scaled": lambda wide, _: 2 - wide,
+        "BroadcastTo: beside a row": lambda wide, x: wide * x[0],
+    }
+    for name, use in uses.items():
+        build = partial(lambda use, row, x: use(tf.broadcast_to(row, [3, 4]), x), use)
+        yield graph(name, build, floats(4, low=1), floats(3, 4)).within(1e-6)
+
+
 def embeddings() -> Cases:
     def descend(is_resource: bool, table: Any, rate: Any) -> list[Run]:
         variable = Variable(table, is_resource)
@@ -467,4 +480,5 @@ def cases() -> Cases:
         integers,
     ):
         yield from family()
+    yield from stretches()
     yield from embeddings()

@@ -57,8 +57,8 @@ def sparse() -> Cases:
     for name in ["Mul", "Div"]:
         yield op_gradient(f"SparseDenseCwise{name}", *parts, floats(4, low=0.5))
     for dtype, a, b in product(["float32", "complex64"], [False, True], [False, True]):
-        shape = [3 if a else 4, 2][:: -1 if b else 1]
-        inputs = INDICES, floats(5, dtype=dtype), SHAPE, floats(*shape, dtype=dtype)
+        sizes = [3 if a else 4, 2][:: -1 if b else 1]
+        inputs = INDICES, floats(5, dtype=dtype), SHAPE, floats(*sizes, dtype=dtype)
         yield op_gradient("SparseTensorDenseMatMul", *inputs, adjoint_a=a, adjoint_b=b)
 
 
@@ -177,6 +177,9 @@ def smooth() -> Cases:
     )
     yield op_gradient("RGBToHSV", (1.1 + distinct.reshape(1, 2, 4, 3)) / 2.2)
     yield op_gradient("CropAndResize", floats(1, 5, 6, 2), [[0.13, 0.25, 0.62, 0.87]], [0], [2, 2])
+    for steps in [{}, {"strides": [1, 2, 2, 1]}]:
+        attrs = {"strides": [1, 1, 1, 1], "padding": "SAME"} | steps
+        yield op_gradient("Conv2D", floats(2, 5, 6, 7), floats(3, 2, 7, 16), **attrs)
 
     def factor(x: Any) -> Any:
         return tf.linalg.cholesky(tf.matmul(x, x, transpose_b=True) + tf.eye(3))

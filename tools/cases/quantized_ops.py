@@ -14,7 +14,8 @@ LIMITS = {"quint8": (0, 255), "qint8": (-128, 127), "qint32": (-(2**31), 2**31 -
 def levels(dtype: str, *shape: int, most: int = 2**31) -> Array:
     low, high = LIMITS[dtype]
     plain = ints(*shape, low=max(low, -most), high=min(high, most) + 1, dtype=dtype[1:])
-    return plain.view(tf.as_dtype(dtype).as_numpy_dtype)
+    quantized: Array = plain.view(tf.as_dtype(dtype).as_numpy_dtype)
+    return quantized
 
 
 def bytes_of(*shape: int) -> Array:

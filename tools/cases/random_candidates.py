@@ -1,6 +1,7 @@
 """The samplers of sampled losses."""
 
 from itertools import product
+from typing import Any
 
 from cases.harness import Cases, ints, op
 
@@ -15,15 +16,13 @@ def cases() -> Cases:
         yield op(name, truths, **sizes, unique=unique, range_max=most).each_within(1e-6)
     yield op("AllCandidateSampler", truths % 6, **sizes, unique=True)
     unigrams = [5.0, 1.0, 0.5, 9.0, 2.0, 2.0, 7.0, 0.25]
-    for unique, attrs in product(
-        [False, True],
-        [
-            {"range_max": 8},
-            {"range_max": 10, "num_reserved_ids": 2, "distortion": 0.75},
-            {"range_max": 8, "num_shards": 2, "shard": 1, "unigrams": unigrams * 2},
-        ],
-    ):
-        all_attrs = {"unigrams": unigrams} | attrs
+    variants: list[dict[str, Any]] = [
+        {"range_max": 8},
+        {"range_max": 10, "num_reserved_ids": 2, "distortion": 0.75},
+        {"range_max": 8, "num_shards": 2, "shard": 1, "unigrams": unigrams * 2},
+    ]
+    for unique, attrs in product([False, True], variants):
+        all_attrs: dict[str, Any] = {"unigrams": unigrams, **attrs}
         yield op(
             "FixedUnigramCandidateSampler", truths, **sizes, unique=unique, **all_attrs
         ).each_within(1e-6)

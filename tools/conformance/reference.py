@@ -33,6 +33,8 @@ from .tolerance import accumulates, rounds, tolerant
 MOST_MEMORY = 2 << 30
 MOST_ENCODED_BYTES = 4 << 20
 CPU_SECONDS, WAITING_SECONDS, LOADING_SECONDS = 3, 20, 300
+# A mutant may leave a run waiting at a queue.
+RUN_MILLISECONDS = 2000
 
 
 @dataclass(frozen=True)
@@ -131,13 +133,13 @@ def _work(plan: Plan, done: int, connection: Connection) -> None:
 
 def _answered(mutant: Mutant, draft: Draft, case: Case) -> Mutant:
     try:
-        encoded, errors = observe(mutant.subject, case)
+        encoded, errors = observe(mutant.subject, case, RUN_MILLISECONDS)
     except (Mistake, ValueError) as refusal:
         return replace(mutant, error=str(refusal))
     except IndexError:
         # Python's name for a C++ exception that would end a C caller.
         return mutant
-    except MemoryError:
+    except (MemoryError, TimeoutError):
         return replace(mutant, encoded=b"")
     error = errors[0] if errors else ""
     if error.startswith("ValueError"):

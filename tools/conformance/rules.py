@@ -18,6 +18,7 @@ from .conditions import (
 from .draft import Draft
 from .network_rules import NETWORK_RULES
 from .numeric_rules import NUMERIC_RULES
+from .quantized_rules import QUANTIZED_RULES
 from .rule import ANY, Rule
 from .sparse_rules import SPARSE_RULES
 from .state_rules import STATE_RULES
@@ -221,6 +222,14 @@ RULES = [
     Rule("We write a bound of -0 as 0", ".*HistogramSummary", ends_at_negative_zero),
     *NETWORK_RULES,
     *NUMERIC_RULES,
+    Rule("We decode an empty batch of messages", "DecodeProtoV2", error="at least one value"),
+    Rule("We refuse a key that no field can have", "DecodeProtoV2", cause="invalid key value"),
+    Rule(
+        "We refuse a negative count",
+        "EncodeProto|FixedUnigram.*",
+        cause="values, not -|cannot be -",
+    ),
+    *QUANTIZED_RULES,
     *SPARSE_RULES,
     *STATE_RULES,
 ]

@@ -70,6 +70,17 @@ def _has_bad_partitions(draft: Draft) -> bool:
 
 
 SPARSE_RULES = [
+    Rule("We take a batch of no matrices", "DenseToCSRSparseMatrix", error="Variant input 0"),
+    Rule(
+        "TensorFlow's shapes forget that a batch of one stretches",
+        "SparseMatrixMatMul",
+        cause="we infer",
+    ),
+    Rule(
+        "We refuse what TensorFlow factors wrongly",
+        "SparseMatrixSparseCholesky",
+        cause="repeated or out|not positive",
+    ),
     Rule("TensorFlow reads past such parts", "RaggedCross", _has_misfit, cause="must be"),
     Rule(
         "TensorFlow takes weights of another length on trust",

@@ -6,10 +6,13 @@ use crate::storage::{SMALL_BYTES, Storage};
 use crate::{DType, Result, Tensor, element_count};
 
 /// How many buffers of each kind are kept. The longest idle one goes first.
-const CAPACITY: usize = 64;
+const CAPACITY: usize = 256;
 /// A buffer serves requests down to this fraction of its size. Reusing one that is still in
 /// cache beats an exact fit, but an output should not pin far more than it needs.
 const SLACK: usize = 4;
+/// More idle buffers than this are not in cache. A backward pass leaves them, and the next forward
+/// pass holds what it takes for long, so an exact fit is best.
+const WARM_BUFFERS: usize = 16;
 
 /// Buffers that one run has finished with. They spare `malloc`, page faults and zeroing.
 #[derive(Default)]
@@ -53,7 +56,8 @@ impl Arena {
     fn take_large(&mut self, bytes: usize) -> Option<Arc<Storage>> {
         let latest =
             |low, high| self.large.iter().rposition(|(size, _)| (low..=high).contains(size));
-        if let Some(index) = latest(bytes, bytes.saturating_mul(SLACK)) {
+        let exact = (self.large.len() > WARM_BUFFERS).then(|| latest(bytes, bytes)).flatten();
+        if let Some(index) = exact.or_else(|| latest(bytes, bytes.saturating_mul(SLACK))) {
             return Some(self.large.remove(index).1);
         }
         // The new buffer will do this one's work too, so growing shapes leave no trail.

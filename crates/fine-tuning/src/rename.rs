@@ -30,7 +30,7 @@ impl Renaming {
         let (name, mut library) = (main.name().to_owned(), library.clone());
         library.add(main.into())?;
         let mut functions =
-            library.reachable([&self.alternatives[..], &[name.clone()]].concat())?;
+            library.reachable([&self.alternatives[..], std::slice::from_ref(&name)].concat())?;
         functions.sort_by_key(|function| function.name() != name);
         let renamed = |function: Arc<Function>| {
             let mut def = function.def().clone();

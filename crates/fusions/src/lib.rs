@@ -16,6 +16,7 @@ mod normalization;
 mod recurrent;
 mod simplify;
 mod sizes;
+mod stretching;
 
 use weir_op::program::{Pass, Rules};
 
@@ -25,6 +26,7 @@ pub fn passes() -> Vec<Box<dyn Pass>> {
     let formulas = Rules(&[
         simplify::remove_no_op,
         sizes::leave_size_open,
+        stretching::stretch_later,
         indices::fuse_wrapping,
         normalization::expand_batch_norm,
         normalization::fuse_layer_norm,

@@ -31,8 +31,10 @@ pub fn execute(op: &mut Operation, room: usize) -> Result<Handles> {
 pub fn copy(context: &Arc<Context>, value: &Value, device: &str) -> Result<Value> {
     let mode = Mode::current(context);
     if matches!(mode, Mode::Tracing(_)) {
-        return mode
-            .one(&Call { device: device.into(), ..Call::new("Identity") }, &[value.clone()]);
+        return mode.one(
+            &Call { device: device.into(), ..Call::new("Identity") },
+            std::slice::from_ref(value),
+        );
     }
     let copy = context.copy(value, device)?;
     tape::record_copy(&mode, value, &copy);

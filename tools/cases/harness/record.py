@@ -33,13 +33,13 @@ def record(name: str, case: Case, verbose: bool) -> bytes:
     return encoded
 
 
-def observe(name: str, case: Case) -> tuple[bytes, list[str]]:
+def observe(name: str, case: Case, timeout_ms: int = 0) -> tuple[bytes, list[str]]:
     """The encoded case, and the errors that TensorFlow gave."""
     graph_def, runs = case.build()
     declared, errors = _import(graph_def)
     encoded_runs: list[bytes] = []
     if declared is not None:
-        encoded_runs, errors = _run_twice(declared, case, runs)
+        encoded_runs, errors = _run_twice(declared, case, runs, timeout_ms)
 
     # The replay adds gradients itself, so their nodes are not stored and their shapes not compared.
     stored = case.forward() if isinstance(case, GradientCase) else Forward(graph_def, [], [])
@@ -156,10 +156,13 @@ def _escaping_raw_bytes() -> Iterator[None]:
         codecs.register_error("strict", codecs.strict_errors)
 
 
-def _run_twice(graph: Any, case: Case, runs: list[Run]) -> tuple[list[bytes], list[str]]:
+def _run_twice(
+    graph: Any, case: Case, runs: list[Run], timeout_ms: int
+) -> tuple[list[bytes], list[str]]:
     config = tf.compat.v1.ConfigProto(
         intra_op_parallelism_threads=1, inter_op_parallelism_threads=1, device_count={"CPU": 4}
     )
+    config.operation_timeout_in_ms = timeout_ms
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
     errors = []
@@ -183,6 +186,8 @@ def _run_twice(graph: Any, case: Case, runs: list[Run]) -> tuple[list[bytes], li
                 None,
             )
         except tf.errors.OpError as error:
+            if timeout_ms and error.error_code == tf.errors.DEADLINE_EXCEEDED:
+                raise TimeoutError from error
             errors.append(_summary(error))
             return message(int(error.error_code))
         # A string scalar comes as bare bytes.

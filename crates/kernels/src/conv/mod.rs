@@ -2,6 +2,7 @@
 
 mod direct;
 pub(crate) mod geometry;
+mod slope;
 pub mod stack;
 mod winograd;
 
@@ -17,6 +18,7 @@ use crate::simd::{Simd, with_simd};
 use direct::Patches;
 use geometry::Geometry;
 pub use geometry::{Images, Padding, Window};
+pub use slope::add_filter_slope;
 
 /// Everything about a convolution that does not depend on the size of the images.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

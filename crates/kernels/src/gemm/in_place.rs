@@ -14,12 +14,17 @@ use crate::isa::l2_bytes;
 use crate::pool::share;
 use crate::simd::Simd;
 
-/// With more rows than this, packing pays.
+/// With more rows than this, packing pays. It does so sooner where a panel is a single cache line
+/// wide, unless the matrix stays in the first cache.
 const MAX_UNPACKED_ROWS: usize = 256;
+const ROWS_PER_PANEL_COLUMN: usize = 4;
+const SMALL_LEN: usize = 8 << 10;
 
 /// How many of the first columns of `right` are better read in place by this many rows.
 pub(super) fn columns<V: Simd>(rows: usize, right: &Matrix) -> usize {
-    let suits = right.column_stride == 1 && right.rows > 0 && rows <= MAX_UNPACKED_ROWS;
+    let is_small = right.rows.saturating_mul(right.columns) <= SMALL_LEN;
+    let most = if is_small { MAX_UNPACKED_ROWS } else { ROWS_PER_PANEL_COLUMN * V::PANEL };
+    let suits = right.column_stride == 1 && right.rows > 0 && rows <= most;
     if suits { right.columns / V::PANEL * V::PANEL } else { 0 }
 }
 

@@ -1,7 +1,9 @@
 //! Convolutions and pooling.
 
 use super::{Finish, Random, check};
-use crate::conv::{FilterShape, Images, PackedFilter, Padding, Window, conv2d, conv2d_unpacked};
+use crate::conv::{
+    FilterShape, Images, PackedFilter, Padding, Window, add_filter_slope, conv2d, conv2d_unpacked,
+};
 use crate::depthwise::depthwise_conv2d;
 use crate::pooling::{average_pool, max_pool};
 use crate::{Activation, Epilogue, Pool};
@@ -220,6 +222,33 @@ fn pooling_leaves_out_padding_and_only_means_keep_nan() {
         });
         check(&means, 1e-6, &name, |pool, out| {
             average_pool(pool, images, &case.window, case.padding, out)
+        });
+    }
+}
+
+#[test]
+fn filter_slopes_agree_with_a_plain_loop() {
+    let random = &mut Random(11);
+    for _ in 0..40 {
+        let (channels, outputs) = (random.pick(&[1, 3, 7, 13]), random.pick(&[16, 32, 48]));
+        let case = Case::random(random, channels);
+        let (windows, taps) = (case.windows(), case.window.size[0] * case.window.size[1]);
+        let input = random.values(case.input.iter().product());
+        let slope = random.values(windows.len() * outputs);
+        let mut expected = vec![0.0; taps * channels * outputs];
+        for (window, slope) in windows.iter().zip(slope.chunks(outputs)) {
+            for (&(tap, pixel), at) in
+                window.iter().flat_map(|it| (0..channels * outputs).map(move |at| (it, at)))
+            {
+                let term = f64::from(input[pixel + at / outputs]) * f64::from(slope[at % outputs]);
+                expected[tap * channels * outputs + at] += term;
+            }
+        }
+        let tolerance = 1e-5 * (windows.len() as f64 + 1.0).sqrt();
+        check(&expected, tolerance, &format!("{case:?} to {outputs}"), |pool, out| {
+            out.fill(0.0);
+            let images = (case.images(&input), case.window, case.padding);
+            assert_eq!(add_filter_slope(pool, images, &slope, out), !slope.is_empty());
         });
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use weir_core::{DType, Result, Tensor};
+use weir_kernels::conv::add_filter_slope;
 use weir_kernels::{dispatch, transpose};
 use weir_op::engine::for_chunks;
 use weir_op::engine::number::Number;
@@ -56,6 +57,12 @@ pub fn input_slope<T: Number>(job: &Job, [filter, slope]: Two<T>, out: &mut [T])
 
 /// A product copies its left side if that is transposed, so that is the narrower of the two.
 pub fn filter_slope<T: Number>(job: &Job, [input, slope]: Two<T>, out: &mut [T]) -> Result<()> {
+    if const { matches!(T::DTYPE, DType::F32) } && (job.groups, job.placement.rank) == (1, 2) {
+        let images = job.placement.planar(cast_slice(input));
+        if add_filter_slope(job.pool, images, cast_slice(slope), cast_slice_mut(out)) {
+            return Ok(());
+        }
+    }
     let mut parts = Tensor::zeros(T::DTYPE, &[2, out.len()])?;
     let (terms, sums) = parts.elements_mut::<T>()?.split_at_mut(out.len());
     let patch_len = out.len() / job.outputs;

@@ -80,6 +80,7 @@ fn add(node: &Node) -> Result<Kernel> {
     let dtype = node.outputs()[0].dtype;
     Ok(Kernel::multiple(move |context, inputs| {
         let ranges = ranges(inputs)?;
+        ranges.into_iter().try_for_each(Range::check_order)?;
         let sum = Range::symmetric(dtype, ranges[0].reach().max(ranges[1].reach()) * HEADROOM);
         let single = (0..2).find(|&at| inputs[at].len() == 1);
         let [x, y] = [0, 1].map(|at| {

@@ -154,7 +154,7 @@ fn instance_norm(node: &Node) -> Result<Kernel> {
     ensure!(given.is_none_or(|[least, greatest]| least < greatest), "the given range is empty");
     Ok(Kernel::multiple(move |context, inputs| {
         let ([_, height, width, channels], from) = (inputs[0].with_rank()?, first_range(inputs)?);
-        ensure!(from.least < from.greatest, "the input's range is empty");
+        from.check_order()?;
         let (step, pixels) = (from.width() / from.steps() as f32, (height * width) as f32);
         let mut result: Tensor = mapped(context, &inputs[0], |int| int)?;
         let values = result.elements_mut::<f64>()?;
@@ -169,8 +169,12 @@ fn instance_norm(node: &Node) -> Result<Kernel> {
             }
         }
         let floats = values.iter().map(|&x| x as f32);
-        let found =
-            || [floats.clone().fold(f32::MAX, f32::min), floats.clone().fold(f32::MIN, f32::max)];
+        let found = || {
+            [
+                floats.clone().fold(f32::INFINITY, f32::min),
+                floats.clone().fold(f32::NEG_INFINITY, f32::max),
+            ]
+        };
         let [least, greatest] = given.unwrap_or_else(found);
         let range = Range {
             least,

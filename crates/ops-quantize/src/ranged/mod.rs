@@ -34,10 +34,16 @@ impl Range {
 
     /// The range of products, in which one level is the product of one level of each.
     fn of_products(self, other: Self, dtype: DType) -> Result<Self> {
-        ensure!(self.least < self.greatest && other.least < other.greatest, "a range is empty");
+        self.check_order().and(other.check_order())?;
         let level = |range: Self| range.width() / range.steps() as f32;
         let [first, last] = ends(dtype).map(|end| end as f32 * (level(self) * level(other)));
         Ok(Self { dtype, least: first, greatest: last })
+    }
+
+    fn check_order(self) -> Result<()> {
+        let Self { least, greatest, .. } = self;
+        ensure!(least < greatest, "the range is empty, from {least} to {greatest}");
+        Ok(())
     }
 
     fn width(self) -> f32 {
@@ -45,7 +51,7 @@ impl Range {
     }
 
     fn reach(self) -> f32 {
-        self.least.abs().max(self.greatest.abs())
+        (-self.least).max(self.greatest)
     }
 
     fn steps(self) -> f64 {

@@ -182,10 +182,10 @@ fn quantize_examples(images: &mut Tensor) -> Result<Vec<f32>> {
         let zero =
             if 128.0 + low.abs() < 127.0 + high.abs() { ENDS[0] - low } else { ENDS[1] - high };
         let (zero, inverse) =
-            (zero.round().max(ENDS[0]).min(ENDS[1]), (255.0 / (greatest - least)) as f32);
+            (zero.round().clamp(ENDS[0], ENDS[1]), (255.0 / (greatest - least)) as f32);
         values
             .iter_mut()
-            .for_each(|x| *x = quantized(*x, inverse, zero).max(ENDS[0]).min(ENDS[1]) - zero);
+            .for_each(|x| *x = quantized(*x, inverse, zero).clamp(ENDS[0], ENDS[1]) - zero);
         scale
     };
     Ok(images.elements_mut()?.chunks_mut((len / count.max(1)).max(1)).map(quantize).collect())

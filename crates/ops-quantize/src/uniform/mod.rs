@@ -17,8 +17,8 @@ struct Spec {
     axis: Option<usize>,
     least: f64,
     greatest: f64,
-    /// Whether integers are brought from one scale to another, which takes positive ones.
-    is_rescaled: bool,
+    /// TensorFlow minds the sign of a scale only where integers are read.
+    is_strict: bool,
 }
 
 /// A scale and a zero point.
@@ -31,7 +31,12 @@ impl Spec {
         let axis = attr("axis")?;
         ensure!(axis >= -1, "{prefix}quantization_axis must be at least -1, but is {axis}");
         let (least, greatest) = (attr("min_val")? as f64, attr("max_val")? as f64);
-        Ok(Self { axis: axis.try_into().ok(), least, greatest, is_rescaled: !prefix.is_empty() })
+        Ok(Self {
+            axis: axis.try_into().ok(),
+            least,
+            greatest,
+            is_strict: node.op() != "UniformQuantize",
+        })
     }
 
     fn clamp(self, int: f64) -> f64 {
@@ -45,7 +50,7 @@ impl Spec {
         ensure!(fits, "{scales:?} and {zeros:?} do not fit axis {:?} of shape {dims:?}", self.axis);
         let (scales, zeros) = (scales.elements::<f32>()?, zeros.elements::<i32>()?);
         ensure!(
-            !self.is_rescaled || scales.iter().all(|&scale| scale > 0.0),
+            !self.is_strict || scales.iter().all(|&scale| scale > 0.0),
             "the scales must be positive"
         );
         let run = self.axis.map_or(1, |axis| dims[axis + 1..].iter().product());

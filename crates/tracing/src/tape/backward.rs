@@ -2,7 +2,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use weir_core::{DType, PartialShape, Result, ResultExt, Tensor, bail, ensure, error};
-use weir_graph::Fact;
+use weir_graph::{Attr, Fact};
+use weir_op::gradient::ROWS_MARK;
 use weir_runtime::{Give, Need, has_gradient};
 
 use super::Tape;
@@ -87,8 +88,9 @@ impl Tape {
         };
         let unique = self.mode.apply(&Call::new("Unique"), &[indices], 2)?;
         let count = self.mode.one(&Call::new("Size"), &unique[..1])?;
-        let sums = Gradient::Rows { rows, indices: unique[1].clone(), count };
-        Ok((self.dense(sums)?, Some(unique[0].clone())))
+        let sums =
+            self.mode.one(&Call::new("UnsortedSegmentSum"), &[rows, unique[1].clone(), count])?;
+        Ok((sums, Some(unique[0].clone())))
     }
 }
 
@@ -97,7 +99,8 @@ impl Gradient {
         match self {
             Self::Dense(value) => Ok(value),
             Self::Rows { rows, indices, count } => {
-                mode.one(&Call::new("UnsortedSegmentSum"), &[rows, indices, count])
+                let sum = Call::new("UnsortedSegmentSum").with(ROWS_MARK, Attr::Bool(true));
+                mode.one(&sum, &[rows, indices, count])
             }
         }
     }
