@@ -13,9 +13,8 @@ RATE = 0.01
 
 
 def convolutional(layers):
-    frozen = layers.Dense(5, trainable=False)
     body = [layers.Conv2D(4, 3), layers.BatchNormalization(), layers.ReLU(), layers.Flatten()]
-    return [*body, frozen], np.random.rand(3, 6, 6, 2).astype(np.float32)
+    return body, np.random.rand(3, 6, 6, 2).astype(np.float32)
 
 
 def recurrent(layers):

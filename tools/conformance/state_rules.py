@@ -4,6 +4,17 @@ from .rule import Rule
 
 STATE_RULES = [
     Rule(
+        "A dataset ends after it has come up short",
+        "AssertCardinalityDataset",
+        cause="End of sequence",
+    ),
+    Rule(
+        "TensorFlow counts a last window that it drops",
+        "SlidingWindowDataset",
+        cause=r"got int64 \[\] ",
+    ),
+    Rule("We check a component before its tuple is whole", "Barrier", cause="must have shape"),
+    Rule(
         "At a bad index we change nothing, where TensorFlow changes other rows",
         ".*SparseApply.*|(Resource)?Scatter.*",
         error="out of range|is not in|does not index into",
