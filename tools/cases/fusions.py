@@ -12,7 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 from cases._state import Variable, call
-from cases.harness import INDICES, Case, Cases, Run, fed, floats, graph, ints
+from cases.harness import INDICES, Case, Cases, Run, fed, floats, gradient, graph, ints
 
 Layer = Callable[..., Any]
 
@@ -452,6 +452,12 @@ def stretches() -> Cases:
         yield graph(name, build, floats(4, low=1), floats(3, 4)).within(1e-6)
 
 
+def slopes() -> Cases:
+    yield gradient("GeluSlope: alone", tf.nn.gelu, floats(3, 701, low=-6, high=6))
+    yield gradient("not GeluSlope: one of three terms", lambda x: tf.nn.gelu(x) + x * 2, floats(5))
+    yield gradient("GeluSlope: twice", tf.nn.gelu, floats(5), order=2)
+
+
 def embeddings() -> Cases:
     def descend(is_resource: bool, table: Any, rate: Any) -> list[Run]:
         variable = Variable(table, is_resource)
@@ -481,4 +487,5 @@ def cases() -> Cases:
     ):
         yield from family()
     yield from stretches()
+    yield from slopes()
     yield from embeddings()

@@ -1,6 +1,6 @@
 //! Activations that exporters spell with several ops.
 
-use weir_core::{Result, Tensor};
+use weir_core::{DType, Result, Tensor};
 use weir_kernels::Activation;
 use weir_op::engine::for_chunks;
 use weir_op::program::{Fused, Program, Step, ValueId};
@@ -79,9 +79,15 @@ impl Fused for Activate {
     fn kernel(&self) -> Result<Kernel> {
         let activation = self.0;
         Ok(Kernel::new(move |context, inputs| {
-            let mut values = context.writable(inputs.take(0))?;
-            apply_in_place(context, activation, &mut values)?;
-            Ok(values)
+            if let Some(mut values) = inputs.take_writable(0) {
+                return apply_in_place(context, activation, &mut values).map(|()| values);
+            }
+            let (values, mut output) =
+                (inputs[0].elements()?, context.allocate(DType::F32, inputs[0].dims())?);
+            for_chunks(context.pool, output.elements_mut()?, COST, &|start, part| {
+                activation.apply(&values[start..][..part.len()], part)
+            });
+            Ok(output)
         }))
     }
 }

@@ -85,7 +85,7 @@ impl Bindings {
                 let inputs = step.inputs.iter().copied();
                 is_op(program, step, op)
                     && (solve_with(&mut terms.iter().zip(inputs.clone()))
-                        || matches!(*op, "Add" | "Mul" | "Maximum" | "SquaredDifference")
+                        || matches!(*op, "Add" | "AddN" | "Mul" | "Maximum" | "SquaredDifference")
                             && solve_with(&mut terms.iter().zip(inputs.rev())))
             }),
         }
@@ -108,6 +108,7 @@ pub fn scalar(program: &Program, value: ValueId) -> Option<f32> {
 fn is_op(program: &Program, step: &Step, wanted: &str) -> bool {
     match (wanted, step.op()) {
         ("Add", Some("AddV2")) => true,
+        ("AddN", Some("AddN")) => step.inputs.len() == 2,
         ("RowMean", Some("Mean")) => {
             let last = program[step.inputs[0]].fact.shape.rank().map(|rank| rank as i64 - 1);
             let is_last = |axes: Vec<i64>| axes == [-1] || last.is_some_and(|last| axes == [last]);
@@ -128,7 +129,7 @@ impl Parser {
 
     fn term(&mut self) -> Term {
         let text = self.0.trim_start();
-        let end = text.find(|c: char| !c.is_alphanumeric() && !"._".contains(c));
+        let end = text.find(|c: char| !c.is_alphanumeric() && !"._-".contains(c));
         let word;
         (word, self.0) = text.split_at(end.unwrap_or(text.len()));
         if self.skip('(') {

@@ -10,6 +10,7 @@ mod attention;
 mod descent;
 mod elementwise;
 mod formula;
+mod gelu_slope;
 mod indices;
 mod layer;
 mod normalization;
@@ -31,6 +32,7 @@ pub fn passes() -> Vec<Box<dyn Pass>> {
         normalization::expand_batch_norm,
         normalization::fuse_layer_norm,
         activation::fuse,
+        gelu_slope::fuse,
         recurrent::fuse_lstm,
         recurrent::reuse_hidden_state,
         recurrent::fuse_gru,
