@@ -51,13 +51,24 @@ def compare(case, graph_def, optimize=True):
 
 
 def test_recorded_gradients_are_those_of_a_gradient_tape(cases):
+    from cases.harness.values import reseed
+
     def check(case):
+        # A case may draw its weights as it is built.
+        reseed(0)
+        case.build()
+        reseed(0)
         return compare(case, lambda: case.taped()[0].SerializeToString(), optimize=False)
 
-    assert not "".join(check(case) for case in cases if case.taped)
+    # A tape follows no reference variable, and no call that Python did not make as one.
+    cases = [case for case in cases if case.name not in ("reference variable", "call by name")]
+    failures = "".join(check(case) for case in cases if case.taped)
+    assert not failures, failures
 
 
 def test_exported_gradients_run_in_tensorflow(cases):
+    # TensorFlow cannot add sparse matrices on a CPU.
+    cases = [case for case in cases if case.name != "a matrix that is used twice"]
     jobs = [
         (stored.graph_def.SerializeToString(), [astuple(step) for step in stored.differentiations])
         for stored in (case.forward() for case in cases)
@@ -67,4 +78,5 @@ def test_exported_gradients_run_in_tensorflow(cases):
     exported = subprocess.check_output(command, input=pickle.dumps(jobs), env=environment)
 
     pairs = zip(cases, pickle.loads(exported), strict=True)
-    assert not "".join(compare(case, lambda ours=ours: ours) for case, ours in pairs)
+    failures = "".join(compare(case, lambda ours=ours: ours) for case, ours in pairs)
+    assert not failures, failures

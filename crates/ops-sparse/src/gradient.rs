@@ -74,7 +74,11 @@ fn stretched<'a>(indices: Term<'a>, sizes: Term<'a>) -> Term<'a> {
 pub fn with_dense(op: &Backward<'_>) {
     let ([indices, values, _, dense], dy) = (op.xs(), op.dy());
     // A scalar has no axes to index.
-    let sizes = Term::join(&[dy.ints(&[1]), dense.shape()]).onward(-indices.dim(1));
+    let sizes = match dense.static_shape().rank() {
+        Some(0) => dy.ints(&[1]),
+        Some(_) => dense.shape(),
+        None => Term::join(&[dy.ints(&[1]), dense.shape()]).onward(-indices.dim(1)),
+    };
     let (places, table) = (stretched(indices, sizes), dense.reshape(sizes));
     let facing = || apply("GatherNd", [table, places]).conj();
     let spread = |slopes| Term::ungather_nd(slopes, table, places).reshape(dense.shape());

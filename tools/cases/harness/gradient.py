@@ -9,6 +9,7 @@ from unittest import mock
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager import backprop
 from tensorflow.python.framework import ops
 from tensorflow.python.ops import control_flow_util
 
@@ -92,8 +93,11 @@ def op_gradient(op_name: str, /, *arguments: Any, **attrs: Any) -> Case:
 
     def function(*inputs: Any) -> Any:
         graph = tf.compat.v1.get_default_graph()
-        outputs = graph.create_op(op_name, list(inputs), attrs=dict(node.attr)).outputs
-        return [y for y in outputs if _is_continuous(y)]
+        made = graph.create_op(op_name, list(inputs), attrs=dict(node.attr))
+        # A tape does not see a node that is made this way.
+        pairs = [(key, made.get_attr(key)) for key in made.node_def.attr]
+        backprop.record_gradient(op_name, inputs, sum(pairs, ()), made.outputs)
+        return [y for y in made.outputs if _is_continuous(y)]
 
     # A formula may depend on what is known, so TensorFlow's is given every shape.
     inputs = [replace(item, shape=item.value.shape) for item in plain.inputs]
