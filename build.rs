@@ -10,11 +10,14 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed={VERSION_SCRIPT}");
     // For the tests, which look for a C compiler.
     println!("cargo::rustc-env=TARGET={}", env::var("TARGET")?);
-    let is_unix = env::var_os("CARGO_CFG_UNIX").is_some();
-    if !is_unix || env::var("CARGO_CFG_TARGET_VENDOR")? == "apple" {
+    let pass = |argument: &str| println!("cargo::rustc-cdylib-link-arg={argument}");
+    if env::var("CARGO_CFG_TARGET_VENDOR")? == "apple" {
+        pass("-Wl,-install_name,@rpath/libtensorflow.2.dylib");
         return Ok(());
     }
-    let pass = |argument: &str| println!("cargo::rustc-cdylib-link-arg={argument}");
+    if env::var_os("CARGO_CFG_UNIX").is_none() {
+        return Ok(());
+    }
     pass("-Wl,-soname,libtensorflow.so.2");
     // Our threads and thread-local destructors may outlive a `dlclose`.
     pass("-Wl,-z,nodelete");

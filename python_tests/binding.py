@@ -16,7 +16,7 @@ LIBRARY = str(PREFIX / "lib/libtensorflow.so.2")
 HEADERS = ["tf_attrtype", "tf_datatype", "tf_status", "tf_buffer", "tf_tensor", "tf_tstring"]
 HEADERS += ["c_api", "eager/c_api", "c_api_experimental", "eager/c_api_experimental"]
 HEADERS += ["eager/c_api_unified_experimental", "eager/dlpack"]
-OWN_HEADERS = ["function", "parallel_device", "tape", "trainable_model"]
+OWN_HEADERS = ["function", "log", "model", "parallel_device", "ram", "tape", "trainable_model"]
 # What the headers get from macros, or from beside inline code, which cffi cannot parse.
 PRELUDE = """
     typedef unsigned char TF_Bool;

@@ -62,6 +62,18 @@ class Arguments:
                 ffi.NULL,
                 0,
             ),
+            "WEIR_Model *": lambda: call(tf.WEIR_LoadModel, bytes(MODELS / "keyed"), 1),
+            "WEIR_Signature *": lambda: tf.WEIR_ModelSignatureAt(self.named("WEIR_Model"), 0),
+            "WEIR_PreparedCall *": lambda: call(
+                tf.WEIR_PrepareCall,
+                self.named("WEIR_Model"),
+                b"positive",
+                ffi.NULL,
+                [self.named("TF_Tensor")],
+                1,
+                ffi.NULL,
+                1,
+            ),
             "WEIR_Trace *": lambda: call(tf.WEIR_BeginTrace, self.named("TFE_Context"), b"f"),
             "WEIR_Function *": lambda: call(
                 tf.WEIR_EndTrace, self.named("WEIR_Trace"), ffi.NULL, 0

@@ -21,3 +21,7 @@ mod tf_status;
 mod tf_tensor;
 mod tf_tstring;
 mod weir;
+
+/// Prepared calls need it. For all else it is the system's.
+#[global_allocator]
+static ALLOCATOR: weir_kernels::stock::Allocator = weir_kernels::stock::Allocator;

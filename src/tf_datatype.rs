@@ -5,6 +5,7 @@
 //!
 //! #include "tensorflow/c/c_api_macros.h"
 //!
+//! /* The type of a tensor's elements. */
 //! typedef enum TF_DataType {
 //!   TF_FLOAT = 1,
 //!   TF_DOUBLE = 2,

@@ -4,7 +4,9 @@
 //! #include "tensorflow/c/c_api_macros.h"
 //! #include "xla/tsl/c/tsl_status.h"
 //!
+//! /* Made by TF_NewStatus, and freed by TF_DeleteStatus. */
 //! typedef struct TSL_Status TF_Status;
+//! /* TF_OK, or why a call failed. */
 //! typedef TSL_Code TF_Code;
 //! #define TF_PayloadVisitor TSL_PayloadVisitor
 //!
@@ -150,22 +152,32 @@ pub extern "C" fn TF_Message(s: Option<&TF_Status>) -> *const c_char {
 fn code_of_errno(errno: c_int) -> Code {
     use libc::*;
     match errno {
+        #[cfg(unix)]
+        ENOTBLK | ESHUTDOWN => Code::FailedPrecondition,
+        #[cfg(unix)]
+        EDQUOT | EUSERS => Code::ResourceExhausted,
+        #[cfg(unix)]
+        EPFNOSUPPORT | ESOCKTNOSUPPORT => Code::Unimplemented,
+        #[cfg(unix)]
+        EHOSTDOWN => Code::Unavailable,
+        #[cfg(unix)]
+        ESTALE => Code::Aborted,
         EINVAL | ENAMETOOLONG | E2BIG | EDESTADDRREQ | EDOM | EFAULT | EILSEQ | ENOPROTOOPT
         | ENOSTR | ENOTSOCK | ENOTTY | EPROTOTYPE | ESPIPE => Code::InvalidArgument,
         ETIMEDOUT | ETIME => Code::DeadlineExceeded,
         ENODEV | ENOENT | ENXIO | ESRCH => Code::NotFound,
         EEXIST | EADDRNOTAVAIL | EALREADY => Code::AlreadyExists,
         EPERM | EACCES | EROFS => Code::PermissionDenied,
-        ENOTEMPTY | EISDIR | ENOTDIR | EADDRINUSE | EBADF | EBUSY | ECHILD | EISCONN | ENOTBLK
-        | ENOTCONN | EPIPE | ESHUTDOWN | ETXTBSY => Code::FailedPrecondition,
-        ENOSPC | EDQUOT | EMFILE | EMLINK | ENFILE | ENOBUFS | ENODATA | ENOMEM | ENOSR
-        | EUSERS => Code::ResourceExhausted,
+        ENOTEMPTY | EISDIR | ENOTDIR | EADDRINUSE | EBADF | EBUSY | ECHILD | EISCONN | ENOTCONN
+        | EPIPE | ETXTBSY => Code::FailedPrecondition,
+        ENOSPC | EMFILE | EMLINK | ENFILE | ENOBUFS | ENODATA | ENOMEM | ENOSR => {
+            Code::ResourceExhausted
+        }
         EFBIG | EOVERFLOW | ERANGE => Code::OutOfRange,
-        ENOSYS | ENOTSUP | EAFNOSUPPORT | EPFNOSUPPORT | EPROTONOSUPPORT | ESOCKTNOSUPPORT
-        | EXDEV => Code::Unimplemented,
-        EAGAIN | ECONNREFUSED | ECONNABORTED | ECONNRESET | EINTR | EHOSTDOWN | EHOSTUNREACH
-        | ENETDOWN | ENETRESET | ENETUNREACH | ENOLCK | ENOLINK => Code::Unavailable,
-        EDEADLK | ESTALE => Code::Aborted,
+        ENOSYS | ENOTSUP | EAFNOSUPPORT | EPROTONOSUPPORT | EXDEV => Code::Unimplemented,
+        EAGAIN | ECONNREFUSED | ECONNABORTED | ECONNRESET | EINTR | EHOSTUNREACH | ENETDOWN
+        | ENETRESET | ENETUNREACH | ENOLCK | ENOLINK => Code::Unavailable,
+        EDEADLK => Code::Aborted,
         ECANCELED => Code::Cancelled,
         _ => Code::Unknown,
     }

@@ -35,6 +35,10 @@ impl TF_Tensor {
         Ok(Box::new(Self(HostTensor::expose(tensor)?)))
     }
 
+    pub(crate) fn borrow(dtype: DType, dims: Dims, memory: HostMemory) -> Result<Box<Self>> {
+        Ok(Box::new(Self(HostTensor::borrow(dtype, dims, memory)?)))
+    }
+
     pub(crate) fn share(tensor: Tensor) -> Result<Box<Self>> {
         Ok(Box::new(Self(HostTensor::share(tensor)?)))
     }
@@ -133,6 +137,7 @@ pub unsafe extern "C" fn TF_AllocateTensor(
 }
 
 /// Returns `tensor` if the library allocated its bytes and no other tensor shares them, else null.
+/// Either way, the caller still frees `tensor`.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_TensorMaybeMove(tensor: Shared<TF_Tensor>) -> Shared<TF_Tensor> {
     if tensor.get().is_some_and(|tensor| tensor.0.is_exclusive()) { tensor } else { Shared::NULL }

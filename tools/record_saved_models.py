@@ -67,6 +67,38 @@ def vocabulary(folder: Path, words: Path) -> None:
     tf.saved_model.save(model, folder, signature)
 
 
+def keyed(folder: Path) -> None:
+    model = tf.Module()
+    model.total = tf.Variable([1.0, 2.0])
+
+    def serve(pair: Any, count: Any, word: Any) -> dict[str, Any]:
+        scaled = pair * tf.cast(count, tf.float32)[:, None]
+        return {"scaled": scaled, "shouted": tf.strings.upper(word)}
+
+    def loop(x: Any) -> dict[str, Any]:
+        return {"y": tf.map_fn(lambda row: tf.sort(row) + tf.cumsum(row), x)}
+
+    def signature(function: Any, *inputs: Any) -> Any:
+        return tf.function(function).get_concrete_function(*inputs)
+
+    spec, half = tf.TensorSpec, tf.constant(0.5)
+    signatures = {
+        "serving_default": signature(
+            serve, spec([None, 2]), spec([None], tf.int32), spec([None], tf.string)
+        ),
+        "accumulate": signature(lambda x: {"total": model.total.assign_add(x)}, spec([2])),
+        "echo": signature(lambda x: {"y": x}, spec(None, tf.float64)),
+        "length": signature(lambda file: {"y": tf.strings.length(file)}, spec([None], tf.string)),
+        "loop": signature(loop, spec([None, 3])),
+        "picture": signature(lambda x: {"y": x}, spec([None, 2, 4, 3])),
+        "planes": signature(lambda x: {"y": x}, spec([None, 3, None, None], tf.uint8)),
+        "positive": signature(lambda x: {"y": x[x > 0]}, spec([None])),
+        "shifted": signature(lambda x, by=half: {"y": x + by}, spec([None]), spec([])),
+    }
+    tf.saved_model.save(model, folder, signatures)
+    (folder / "fingerprint.pb").unlink(missing_ok=True)
+
+
 def signatures_of(inputs: dict[str, Any], outputs: dict[str, Any]) -> dict[str, Any]:
     return {"serving_default": v1.saved_model.predict_signature_def(inputs, outputs)}
 
@@ -171,6 +203,8 @@ def record_models(scratch: Path) -> None:
         make(folder, words)
         (folder / "fingerprint.pb").unlink(missing_ok=True)
         answers |= answers_of(folder, ["serve"])
+    shutil.rmtree(MODELS / "keyed", ignore_errors=True)
+    keyed(MODELS / "keyed")
     for tags in [["serve", "gpu"], ["train"]]:
         answers |= answers_of(MODELS / "legacy", tags)
     save(ANSWERS, *[(name, "", value) for name, value in answers.items()])

@@ -41,6 +41,7 @@ def main() -> None:
     model.export(str(HERE / "model"), verbose=False)
     rows = np.column_stack([digits.target[held_out], digits.data[held_out]])
     np.savetxt(HERE / "held_out.txt", rows, fmt="%d")
+    images[held_out[0]].tofile(HERE.parent / "languages/six.f32")
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ struct WEIR_Trace *WEIR_BeginTrace(TFE_Context *ctx,
                                    TF_Status *status);
 
 // Returns a new handle for the function's next parameter, or null on failure. A size or `num_dims`
-// of -1 is left open.
+// of -1 is left open. Free the handle with TFE_DeleteTensorHandle.
 TF_CAPI_EXPORT
 TFE_TensorHandle *WEIR_TraceParameter(struct WEIR_Trace *trace,
                                       TF_DataType dtype,

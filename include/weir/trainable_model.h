@@ -32,36 +32,36 @@ struct WEIR_TrainableModel *WEIR_LoadTrainableModel(TFE_Context *ctx,
 TF_CAPI_EXPORT void WEIR_DeleteTrainableModel(struct WEIR_TrainableModel *model);
 
 // Returns how many variables the model's signatures use.
-TF_CAPI_EXPORT int WEIR_TrainableModelNumVariables(struct WEIR_TrainableModel *model);
+TF_CAPI_EXPORT int WEIR_TrainableModelNumVariables(const struct WEIR_TrainableModel *model);
 
 // Returns a variable's handle, which the caller does not free, or null if there is none at `index`.
 // They come in the order in which the signatures use them.
 TF_CAPI_EXPORT
-TFE_TensorHandle *WEIR_TrainableModelVariable(struct WEIR_TrainableModel *model,
+TFE_TensorHandle *WEIR_TrainableModelVariable(const struct WEIR_TrainableModel *model,
                                               int index);
 
 // Returns a variable's name, such as "dense/kernel", or null. The model owns the text.
 TF_CAPI_EXPORT
-const char *WEIR_TrainableModelVariableName(struct WEIR_TrainableModel *model,
+const char *WEIR_TrainableModelVariableName(const struct WEIR_TrainableModel *model,
                                             int index);
 
 // Returns whether the model's author meant a variable to be trained, as a weight is and a moving
 // average is not.
 TF_CAPI_EXPORT
-bool WEIR_TrainableModelVariableIsTrainable(struct WEIR_TrainableModel *model,
+bool WEIR_TrainableModelVariableIsTrainable(const struct WEIR_TrainableModel *model,
                                             int index);
 
 // Returns a signature, such as "serving_default", or null on failure. Its inputs and its outputs
 // come in the order of their keys. Free it with WEIR_DeleteFunction.
 TF_CAPI_EXPORT
-WEIR_Function *WEIR_TrainableModelSignature(struct WEIR_TrainableModel *model,
+WEIR_Function *WEIR_TrainableModelSignature(const struct WEIR_TrainableModel *model,
                                             const char *key,
                                             TF_Status *status);
 
 // Writes the model, with its variables as they are now, as a SavedModel that TensorFlow loads.
 // `export_dir` may be the folder that it came from.
 TF_CAPI_EXPORT
-void WEIR_SaveTrainableModel(struct WEIR_TrainableModel *model,
+void WEIR_SaveTrainableModel(const struct WEIR_TrainableModel *model,
                              const char *export_dir,
                              TF_Status *status);
 

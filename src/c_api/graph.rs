@@ -205,7 +205,8 @@ pub extern "C" fn TF_GraphOperationByName(
     })
 }
 
-/// Returns the next operation, or null after the last. Start with `*pos` set to 0.
+/// Returns the next operation, or null after the last. Start with `*pos` set to 0. The graph owns
+/// it.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_GraphNextOperation(
     graph: Shared<TF_Graph>,

@@ -1,11 +1,12 @@
 //! Loading shared libraries.
 
 use std::error::Error as _;
-use std::ffi::{CStr, OsStr};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::CStr;
+use std::path::Path;
 
-use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use libloading::Library;
 use weir_core::{Error, Result, error};
+use weir_io::files::verbatim_path;
 use weir_kernels::fork::unshielded;
 
 use crate::ffi::{Required, Shared, Text, catch};
@@ -19,14 +20,26 @@ pub struct TF_Library {
 }
 
 fn load(path: &CStr) -> Result<()> {
-    let path = OsStr::from_bytes(path.to_bytes());
-    // SAFETY: The host vouches for the constructors of a library that it names.
-    let opened = unshielded(|| unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) });
-    let library =
-        opened.map_err(|failure| refusal(failure.source().unwrap_or(&failure).to_string()))?;
+    let path = verbatim_path(path.to_bytes())?;
+    let library = unshielded(|| open(path))
+        .map_err(|failure| refusal(failure.source().unwrap_or(&failure).to_string()))?;
     // Its code may be in use for as long as the process runs.
-    library.into_raw();
+    std::mem::forget(library);
     Ok(())
+}
+
+/// Binds every symbol now, so that a missing one is an error and not a later crash.
+#[cfg(unix)]
+fn open(path: &Path) -> Result<Library, libloading::Error> {
+    use libloading::os::unix::{self, RTLD_LOCAL, RTLD_NOW};
+    // SAFETY: The host vouches for the constructors of a library that it names.
+    unsafe { unix::Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) }.map(Into::into)
+}
+
+#[cfg(not(unix))]
+fn open(path: &Path) -> Result<Library, libloading::Error> {
+    // SAFETY: The host vouches for the constructors of a library that it names.
+    unsafe { Library::new(path) }
 }
 
 /// Puts what a missing symbol means ahead of the loader's `complaint`.

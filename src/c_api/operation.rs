@@ -107,19 +107,19 @@ fn list_length(node: &Node, args: &[weir_graph::signature::Arg], name: &Text) ->
     arg.len(node.attrs()).map(count)
 }
 
-/// Returns the operation's name.
+/// Returns the operation's name. The graph owns the text.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_OperationName(oper: Shared<TF_Operation>) -> *const c_char {
     text(oper, |node| &node.name)
 }
 
-/// Returns the name of the op or function that the operation runs.
+/// Returns the name of the op or function that the operation runs. The graph owns the text.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_OperationOpType(oper: Shared<TF_Operation>) -> *const c_char {
     text(oper, Node::op)
 }
 
-/// Returns the device that the operation asks for, which may be empty.
+/// Returns the device that the operation asks for, which may be empty. The graph owns the text.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_OperationDevice(oper: Shared<TF_Operation>) -> *const c_char {
     text(oper, |node| &node.device)

@@ -1,15 +1,13 @@
 //! Sessions: making one, and loading a SavedModel into one.
 
-use std::ffi::{OsStr, c_int, c_void};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::ffi::{c_int, c_void};
 use std::sync::Arc;
 
 use weir::{RunOptions, Session, SessionOptions};
 use weir_core::{Bytes, Result, bail, ensure};
 
 use super::graph::TF_Graph;
-use crate::ffi::{self, Required, Shared, Text, array, barrier};
+use crate::ffi::{self, Required, Shared, Text, barrier, texts};
 use crate::tf_buffer::TF_Buffer;
 use crate::tf_status::TF_Status;
 
@@ -26,7 +24,7 @@ pub struct TF_Session {
     pub(super) graph: Arc<TF_Graph>,
 }
 
-pub(super) fn session_options(options: Option<&TF_SessionOptions>) -> Result<SessionOptions> {
+pub(crate) fn session_options(options: Option<&TF_SessionOptions>) -> Result<SessionOptions> {
     let TF_SessionOptions { target, config } = options.required("the session options")?;
     if !target.is_empty() {
         bail!(NotFound, "target '{target}' is not supported: only an empty one, for this process");
@@ -106,21 +104,14 @@ pub unsafe extern "C" fn TF_LoadSessionFromSavedModel(
     status: Option<&mut TF_Status>,
 ) -> Option<Box<TF_Session>> {
     barrier(status, None, || {
-        let folder = OsStr::from_bytes(export_dir.get().required("export_dir")?.to_bytes());
+        let folder = export_dir.path("export_dir")?;
         // SAFETY: The host promises `tags_len` strings.
-        let tags = unsafe { array(tags, tags_len, "tags") }?;
-        let tags = tags.iter().map(|tag| tag.required("a tag")).collect::<Result<Vec<_>>>()?;
+        let tags = unsafe { texts(tags, tags_len, "tags") }?;
         let graph = TF_Graph::retain(&graph)?;
         ensure!(graph.read().vertices().is_empty(), "the graph to load into must be empty");
         meta_graph_def.as_deref().map_or(Ok(()), TF_Buffer::check_empty)?;
         let options = (self::session_options(session_options)?, self::run_options(run_options)?);
-        let loaded = weir::load_saved_model(
-            Path::new(folder),
-            &tags,
-            &graph.shared,
-            &options.0,
-            &options.1,
-        )?;
+        let loaded = weir::load_saved_model(folder, &tags, &graph.shared, &options.0, &options.1)?;
         meta_graph_def.map_or(Ok(()), |buffer| buffer.put(&loaded.meta_graph))?;
         Ok(Some(Box::new(TF_Session { session: loaded.session, graph })))
     })

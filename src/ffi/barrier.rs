@@ -5,7 +5,7 @@ use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
-use weir_core::{Error, Result, error};
+use weir_core::{Code, Error, Result, error, log};
 use weir_kernels::FloatMode;
 use weir_kernels::fork::Shield;
 
@@ -57,6 +57,9 @@ pub fn catch<T>(
     body: impl FnOnce() -> Result<T>,
 ) -> T {
     let result = outcome(body);
+    if let (Err(error), Some(_)) = (&result, &status) {
+        report(error);
+    }
     if let Some(status) = status {
         status.record(result.as_ref().err());
     }
@@ -76,16 +79,24 @@ pub fn outcome<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 #[cold]
+fn report(error: &Error) {
+    // Every input pipeline ends with this code.
+    if error.code() != Code::OutOfRange {
+        log!(Warning, "a call failed: {error}");
+    }
+}
+
+#[cold]
 fn bug(payload: &(dyn Any + Send)) -> Error {
     let formatted = payload.downcast_ref::<String>().map(String::as_str);
     let cause = formatted.or(payload.downcast_ref::<&str>().copied()).unwrap_or("a panic");
-    error!(Internal, "{cause} (this is a bug in Weir)")
+    let error = error!(Internal, "{cause} (this is a bug in Weir)");
+    log!(Error, "{error}");
+    error
 }
 
 #[cfg(test)]
 mod tests {
-    use weir_core::Code;
-
     use super::*;
     use crate::tf_status::TF_GetCode;
 

@@ -11,5 +11,7 @@ pub use barrier::{barrier, catch, outcome, releasing, shielded};
 pub use callback::{HostData, call_host};
 pub use counted::Counted;
 pub use host_memory::HostMemory;
-pub use pointer::{Out, Required, Shared, Text, array, bytes, c_string, cleared, count, fill};
+pub use pointer::{
+    Out, Required, Shared, Text, array, bytes, c_string, cleared, count, fill, texts,
+};
 pub use tensor::HostTensor;

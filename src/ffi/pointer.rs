@@ -5,9 +5,11 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::fmt::Display;
+use std::path::Path;
 use std::{iter, ptr, slice};
 
 use weir_core::{Bytes, Result, ensure, error};
+use weir_io::files;
 
 pub trait Required<T> {
     /// The value, or an error that says that argument `name` is null.
@@ -94,6 +96,14 @@ impl Text {
         text.to_str().map_err(|_| error!(InvalidArgument, "{name} is not UTF-8: {text:?}"))
     }
 
+    pub fn nullable(&self, name: &str) -> Result<Option<&str>> {
+        self.get().map(|_| self.required(name)).transpose()
+    }
+
+    pub fn path(&self, name: &str) -> Result<&Path> {
+        files::path_of(self.get().required(name)?.to_bytes())
+    }
+
     /// Null counts as empty.
     pub fn optional(&self, name: &str) -> Result<&str> {
         if self.0.is_null() { Ok("") } else { self.required(name) }
@@ -128,6 +138,16 @@ pub unsafe fn array<'a, T>(
         // SAFETY: The caller promises the elements.
         Some(len) => Ok(unsafe { slice::from_raw_parts(start, len) }),
     }
+}
+
+/// The host's array of strings called `name`.
+///
+/// # Safety
+/// `start` is null or has `len` elements, which last for `'a`.
+pub unsafe fn texts<'a>(start: *const Text, len: c_int, name: &str) -> Result<Vec<&'a str>> {
+    // SAFETY: The caller promises the elements.
+    let all = unsafe { array(start, len, name) }?.iter().enumerate();
+    all.map(|(index, text)| text.required(&format!("{name}[{index}]"))).collect()
 }
 
 /// A copy of the host's bytes.

@@ -45,9 +45,32 @@ impl HostTensor {
     /// Takes over the host's `memory`, or copies it if it holds numbers and is not aligned.
     #[inline]
     pub fn adopt(dtype: DType, dims: Dims, memory: HostMemory) -> Result<Self> {
+        Self::adopt_if_aligned(dtype, dims, memory, ALIGNMENT)
+    }
+
+    /// Like [`Self::adopt`], for exactly the bytes of some numbers, which need only their own
+    /// alignment.
+    pub fn borrow(dtype: DType, dims: Dims, memory: HostMemory) -> Result<Self> {
+        ensure!(dtype.is_plain(), "only numbers can be borrowed, not a {dtype} tensor");
+        let (len, needed) = (memory.as_ref().len(), bytes_needed(dtype, &dims)?);
+        ensure!(len == needed, "the data has {len} bytes, but {dtype} {dims:?} has {needed}");
+        // No bytes may have no address.
+        match needed {
+            0 => Self::allocate(dtype, dims, 0),
+            _ => Self::adopt_if_aligned(dtype, dims, memory, dtype.width()),
+        }
+    }
+
+    #[inline]
+    fn adopt_if_aligned(
+        dtype: DType,
+        dims: Dims,
+        memory: HostMemory,
+        alignment: usize,
+    ) -> Result<Self> {
         let (data, len) = (memory.as_ref().as_ptr().cast_mut(), memory.as_ref().len());
         let needed = bytes_needed(dtype, &dims)?;
-        if dtype.is_plain() && (len < needed || !data.addr().is_multiple_of(ALIGNMENT)) {
+        if dtype.is_plain() && (len < needed || !data.addr().is_multiple_of(alignment)) {
             let copy = Self::allocate(dtype, dims, len)?;
             // SAFETY: Both have `len` bytes, and the copy's are fresh.
             unsafe { copy.data.copy_from_nonoverlapping(data, len) };

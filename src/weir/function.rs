@@ -71,7 +71,7 @@ pub extern "C" fn WEIR_BeginTrace(
 }
 
 /// Returns a new handle for the function's next parameter, or null on failure. A size or `num_dims`
-/// of -1 is left open.
+/// of -1 is left open. Free the handle with TFE_DeleteTensorHandle.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn WEIR_TraceParameter(
     trace: Shared<WEIR_Trace>,

@@ -2,6 +2,9 @@
 
 mod function;
 mod handles;
+mod log;
+mod model;
 mod parallel_device;
+mod ram;
 mod tape;
 mod trainable_model;

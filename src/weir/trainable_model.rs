@@ -10,15 +10,12 @@
 //! ```
 
 use std::ffi::{CString, c_char, c_int};
-use std::path::Path;
 
-use weir_core::Result;
 use weir_fine_tuning::{TrainableModel, Variable};
-use weir_io::files;
 
 use super::function::WEIR_Function;
 use crate::eager::c_api::{TFE_Context, TFE_TensorHandle};
-use crate::ffi::{Counted, Required, Shared, Text, array, barrier, c_string, count, shielded};
+use crate::ffi::{Counted, Required, Text, barrier, c_string, count, shielded, texts};
 use crate::tf_status::TF_Status;
 
 /// Its functions, and copies of its variables' handles, may outlive it.
@@ -28,14 +25,9 @@ pub struct WEIR_TrainableModel {
     names: Vec<CString>,
 }
 
-fn variable(model: &Shared<WEIR_TrainableModel>, index: c_int) -> Option<(&Variable, &CString)> {
-    let (WEIR_TrainableModel { model, names }, index) =
-        (model.get()?, usize::try_from(index).ok()?);
+fn variable(model: Option<&WEIR_TrainableModel>, index: c_int) -> Option<(&Variable, &CString)> {
+    let (WEIR_TrainableModel { model, names }, index) = (model?, usize::try_from(index).ok()?);
     model.variables().get(index).zip(names.get(index))
-}
-
-fn folder(export_dir: &Text) -> Result<&Path> {
-    files::path_of(export_dir.get().required("export_dir")?.to_bytes())
 }
 
 /// Loads the meta graph that has exactly these tags, or with none the one tagged "serve". Returns
@@ -50,11 +42,9 @@ pub unsafe extern "C" fn WEIR_LoadTrainableModel(
 ) -> Option<Box<WEIR_TrainableModel>> {
     barrier(status, None, || {
         // SAFETY: The host promises `num_tags` tags.
-        let tags =
-            unsafe { array(tags, num_tags, "tags") }?.iter().map(|tag| tag.required("a tag"));
-        let tags = Some(tags.collect::<Result<Vec<_>>>()?).filter(|tags| !tags.is_empty());
+        let tags = Some(unsafe { texts(tags, num_tags, "tags") }?).filter(|tags| !tags.is_empty());
         let (context, tags) = (ctx.required("the context")?, tags.unwrap_or(vec!["serve"]));
-        let model = TrainableModel::load(&context, folder(&export_dir)?, &tags)?;
+        let model = TrainableModel::load(&context, export_dir.path("export_dir")?, &tags)?;
         let names = model.variables().iter().map(|variable| c_string(&variable.name)).collect();
         Ok(Some(Box::new(WEIR_TrainableModel { model, names })))
     })
@@ -68,44 +58,44 @@ pub extern "C" fn WEIR_DeleteTrainableModel(model: Option<Box<WEIR_TrainableMode
 
 /// Returns how many variables the model's signatures use.
 #[unsafe(no_mangle)]
-pub extern "C" fn WEIR_TrainableModelNumVariables(model: Shared<WEIR_TrainableModel>) -> c_int {
-    count(model.get().map_or(0, |model| model.names.len()))
+pub extern "C" fn WEIR_TrainableModelNumVariables(model: Option<&WEIR_TrainableModel>) -> c_int {
+    count(model.map_or(0, |model| model.names.len()))
 }
 
 /// Returns a variable's handle, which the caller does not free, or null if there is none at `index`.
 /// They come in the order in which the signatures use them.
 #[unsafe(no_mangle)]
 pub extern "C" fn WEIR_TrainableModelVariable(
-    model: Shared<WEIR_TrainableModel>,
+    model: Option<&WEIR_TrainableModel>,
     index: c_int,
 ) -> Counted<TFE_TensorHandle> {
-    variable(&model, index).map_or(Counted::NULL, |(variable, _)| Counted::lend(&variable.handle))
+    variable(model, index).map_or(Counted::NULL, |(variable, _)| Counted::lend(&variable.handle))
 }
 
 /// Returns a variable's name, such as "dense/kernel", or null. The model owns the text.
 #[unsafe(no_mangle)]
 pub extern "C" fn WEIR_TrainableModelVariableName(
-    model: Shared<WEIR_TrainableModel>,
+    model: Option<&WEIR_TrainableModel>,
     index: c_int,
 ) -> *const c_char {
-    variable(&model, index).map_or(std::ptr::null(), |(_, name)| name.as_ptr())
+    variable(model, index).map_or(std::ptr::null(), |(_, name)| name.as_ptr())
 }
 
 /// Returns whether the model's author meant a variable to be trained, as a weight is and a moving
 /// average is not.
 #[unsafe(no_mangle)]
 pub extern "C" fn WEIR_TrainableModelVariableIsTrainable(
-    model: Shared<WEIR_TrainableModel>,
+    model: Option<&WEIR_TrainableModel>,
     index: c_int,
 ) -> bool {
-    variable(&model, index).is_some_and(|(variable, _)| variable.is_trainable)
+    variable(model, index).is_some_and(|(variable, _)| variable.is_trainable)
 }
 
 /// Returns a signature, such as "serving_default", or null on failure. Its inputs and its outputs
 /// come in the order of their keys. Free it with WEIR_DeleteFunction.
 #[unsafe(no_mangle)]
 pub extern "C" fn WEIR_TrainableModelSignature(
-    model: Shared<WEIR_TrainableModel>,
+    model: Option<&WEIR_TrainableModel>,
     key: Text,
     status: Option<&mut TF_Status>,
 ) -> Option<Box<WEIR_Function>> {
@@ -119,9 +109,9 @@ pub extern "C" fn WEIR_TrainableModelSignature(
 /// `export_dir` may be the folder that it came from.
 #[unsafe(no_mangle)]
 pub extern "C" fn WEIR_SaveTrainableModel(
-    model: Shared<WEIR_TrainableModel>,
+    model: Option<&WEIR_TrainableModel>,
     export_dir: Text,
     status: Option<&mut TF_Status>,
 ) {
-    barrier(status, (), || model.required("the model")?.model.save(folder(&export_dir)?));
+    barrier(status, (), || model.required("the model")?.model.save(export_dir.path("export_dir")?));
 }

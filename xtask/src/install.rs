@@ -6,31 +6,21 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use crate::Result;
-use crate::project::{Run, c_compiler, cargo, root, target};
+use crate::project::{Run, cargo, command, root, rust_tool, target};
 
-const LIBRARY: &str = "libtensorflow.so.2";
-const FRAMEWORK: &str = "libtensorflow_framework.so.2";
+/// Newer than any stand-alone release, so `ldconfig` prefers our files to those that one left.
+const VERSION: &str = "2.21.0";
+const LIBRARY: &str = "libtensorflow.so";
+/// Programs name these too, and ask them for symbol versions. They have no code, and need ours.
+const FRAMEWORK: &str = "libtensorflow_framework.so";
+const CC: &str = "libtensorflow_cc.so";
 
-/// Each link's name, and the file that it names.
-const LINKS: [(&str, &str); 4] = [
-    ("libtensorflow.so", LIBRARY),
-    ("libtensorflow_cc.so", LIBRARY),
-    ("libtensorflow_cc.so.2", LIBRARY),
-    ("libtensorflow_framework.so", FRAMEWORK),
+/// Each file of package/, and where it goes with our version filled in.
+const DESCRIPTIONS: [(&str, &str); 3] = [
+    ("tensorflow.pc", "lib/pkgconfig"),
+    ("WeirConfig.cmake", "lib/cmake/Weir"),
+    ("WeirConfigVersion.cmake", "lib/cmake/Weir"),
 ];
-
-/// Paths follow the file, so the prefix can be moved.
-const PKG_CONFIG: &str = concat!(
-    "prefix=${pcfiledir}/../..\n",
-    "libdir=${prefix}/lib\n",
-    "includedir=${prefix}/include\n\n",
-    "Name: Weir\n",
-    "Description: A drop-in replacement for TensorFlow's C library\n",
-    "Version: 2.21.0-weir.",
-    env!("CARGO_PKG_VERSION"),
-    "\nLibs: -L${libdir} -ltensorflow\n",
-    "Cflags: -I${includedir}\n",
-);
 
 /// Installs into target/prefix, where the other chores use the library.
 pub fn install_locally() -> Result<PathBuf> {
@@ -40,30 +30,75 @@ pub fn install_locally() -> Result<PathBuf> {
 }
 
 pub fn install(prefix: &Path) -> Result {
-    let build = ["build", "--release", "--package", "libtensorflow", "--target-dir"];
-    cargo().args(build).arg(root().join("target")).run()?;
-
-    let lib = prefix.join("lib");
-    copy(&target("release/libtensorflow.so"), &lib.join(LIBRARY))?;
-    replace(&lib.join(FRAMEWORK), |draft| link_framework(&lib.join(LIBRARY), draft))?;
-    for (link, file) in LINKS {
-        replace(&lib.join(link), |draft| Ok(symlink(file, draft)?))?;
-    }
-    replace(&lib.join("pkgconfig/tensorflow.pc"), |draft| Ok(fs::write(draft, PKG_CONFIG)?))?;
-    copy(&root().join("include"), &prefix.join("include"))?;
+    cargo().args(["build", "--release", "--target-dir"]).arg(root().join("target")).run()?;
+    lay_out(&target("release"), prefix)?;
     eprintln!("Installed in {}", prefix.display());
     Ok(())
 }
 
-/// Programs name this second library and ask it for symbol versions. It has no code, and needs ours.
-fn link_framework(library: &Path, output: &Path) -> Result {
-    c_compiler()
-        .args(["-shared", "-nostdlib", "-Wl,--version-script=src/symbol_versions.map"])
-        .arg(format!("-Wl,-soname,{FRAMEWORK},-rpath,$ORIGIN,-z,noexecstack,--no-as-needed"))
+/// Fills `prefix` from the folder in which cargo has `built` the library and the command.
+pub fn lay_out(built: &Path, prefix: &Path) -> Result {
+    let lib = prefix.join("lib");
+    let file = |name| format!("{name}.{VERSION}");
+    let link = |name: &str, to: &str| replace(&lib.join(name), |draft| Ok(symlink(to, draft)?));
+    let library = lib.join(file(LIBRARY));
+    copy(&built.join(LIBRARY), &library)?;
+    for name in [FRAMEWORK, CC] {
+        replace(&lib.join(file(name)), |draft| link_empty(name, &library, draft))?;
+    }
+    // Whoever links with only the C++ library's name needs the one that has the code.
+    for (name, linked) in [(LIBRARY, LIBRARY), (FRAMEWORK, FRAMEWORK), (CC, LIBRARY)] {
+        link(&format!("{name}.2"), &file(name))?;
+        link(name, &format!("{linked}.2"))?;
+    }
+    copy(&seal(&built.join("libtensorflow.a"))?, &lib.join("libtensorflow.a"))?;
+    copy(&built.join("weir"), &prefix.join("bin/weir"))?;
+    for (name, folder) in DESCRIPTIONS {
+        let text = fs::read_to_string(root().join("package").join(name))?;
+        let text = text.replace("@VERSION@", env!("CARGO_PKG_VERSION"));
+        replace(&prefix.join(folder).join(name), |draft| Ok(fs::write(draft, text)?))?;
+    }
+    copy(&root().join("include"), &prefix.join("include"))
+}
+
+fn link_empty(name: &str, library: &Path, output: &Path) -> Result {
+    rust_tool("rust-lld")?
+        .args(["-flavor", "gnu", "-shared", "--version-script=src/symbol_versions.map"])
+        .args([&format!("-soname={name}.2"), "-rpath=$ORIGIN", "-znoexecstack", "--no-as-needed"])
         .arg(library)
         .arg("-o")
         .arg(output)
         .run()
+}
+
+/// Cargo's `archive` as one object with only our exports, so that its JPEG library and its Rust
+/// runtime cannot clash with the program's.
+fn seal(archive: &Path) -> Result<PathBuf> {
+    let (object, sealed) = (archive.with_file_name("weir.o"), archive.with_extension("sealed.a"));
+    let modified = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
+    if modified(&sealed) <= modified(archive) {
+        let listing = ["--dynamic", "--defined-only", "--format=just-symbols"];
+        let exports = command("nm").args(listing).arg(archive.with_extension("so")).output()?;
+        let exports = String::from_utf8(exports.stdout)?;
+        let each = |option: &str| -> Result<String> {
+            let file = archive.with_extension(option);
+            let lines = exports.lines().map(|name| format!("--{option}={name}\n"));
+            fs::write(&file, String::from_iter(lines))?;
+            Ok(format!("@{}", file.display()))
+        };
+        rust_tool("rust-lld")?
+            .args(["-flavor", "gnu", "-r", "--gc-sections", "--force-group-allocation", "-S"])
+            .arg(each("undefined")?)
+            .args([archive, Path::new("-o"), &object])
+            .run()?;
+        rust_tool("rust-objcopy")?
+            .args(["--strip-unneeded", "--remove-section=.llvm*"])
+            .arg(each("keep-global-symbol")?)
+            .arg(&object)
+            .run()?;
+        replace(&sealed, |draft| command("ar").arg("rcsD").args([draft, &object]).run())?;
+    }
+    Ok(sealed)
 }
 
 /// Copies a file or a folder. An unchanged file keeps its date, so its dependents are not rebuilt.

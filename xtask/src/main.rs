@@ -7,6 +7,7 @@ mod clients;
 mod compare;
 mod conformance;
 mod demo;
+mod dist;
 mod headers;
 mod install;
 mod lint;
@@ -15,6 +16,7 @@ mod neon;
 mod project;
 mod python;
 mod record;
+mod targets;
 mod test;
 
 use std::process::ExitCode;
@@ -26,15 +28,20 @@ Usage: cargo xtask COMMAND
 
 With Rust and a C compiler:
   demo                  Classify handwritten digits from a C program
-  install --prefix DIR  Build the library, and put lib/ and include/ in DIR
+  install --prefix DIR  Build the library and the command, and put bin/, lib/ and include/ in DIR
   headers               Regenerate include/ from the Rust source
 
-With rustup, a C compiler for 64-bit Arm and qemu-user too:
+With rustup too:
+  check-targets [NAME]  Type-check for macOS, Windows, musl and 64-bit Arm
+
+With a C compiler for 64-bit Arm and qemu-user too:
   test-neon [FILTER...] Run the kernels' tests on an emulated Arm CPU
 
 With Python too (the tools are installed under target/venv):
   test                  Run the Rust, C and Python tests
   lint                  Check formatting, lints and Python types
+  dist [CPU...]         Make tarballs and wheels for x86_64 and aarch64 in target/dist
+  test-packages [ARG]   Install those and the repository as users would; ARGs go to pytest
 
 With real TensorFlow too (about 2 GB, installed under target/venv):
   bench [MODEL...]      Time models and fixed costs beside TensorFlow, ONNX Runtime and OpenVINO,
@@ -67,6 +74,9 @@ fn dispatch(arguments: &[&str]) -> Result {
         ["headers"] => headers::headers(),
         ["test"] => test::test(),
         ["test-neon", filters @ ..] => neon::test_neon(filters),
+        ["test-packages", options @ ..] => test::test_packages(options),
+        ["check-targets", names @ ..] => targets::check_targets(names),
+        ["dist", cpus @ ..] => dist::dist(cpus),
         ["lint"] => lint::lint(),
         ["bench", options @ ..] => bench::bench(options),
         ["bench-eager"] => bench::bench_part("eager", &[]),

@@ -1,7 +1,7 @@
 //! `test-neon`: builds the kernels' tests for 64-bit Arm Linux, and runs them under qemu-user.
 
 use crate::Result;
-use crate::project::{Run, cargo, command};
+use crate::project::{Run, add_rust_target, cargo, command};
 
 const TARGET: &str = "aarch64-unknown-linux-gnu";
 const LINKER: &str = "aarch64-linux-gnu-gcc";
@@ -16,7 +16,7 @@ pub fn test_neon(filters: &[&str]) -> Result {
             );
         }
     }
-    command("rustup").args(["target", "add", TARGET]).run()?;
+    add_rust_target(TARGET)?;
     let settings = [
         format!("target.{TARGET}.linker = '{LINKER}'"),
         format!("target.{TARGET}.runner = '{EMULATOR}'"),

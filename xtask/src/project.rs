@@ -32,6 +32,23 @@ pub fn c_compiler() -> Command {
     command(env::var_os("CC").unwrap_or("cc".into()))
 }
 
+/// One of the LLVM tools that come with Rust. They work on any target's files.
+pub fn rust_tool(name: &str) -> Result<Command> {
+    let rustc = env::var_os("RUSTC").unwrap_or("rustc".into());
+    let printed =
+        command(rustc).args(["--print", "sysroot", "--print", "target-libdir"]).output()?;
+    let printed = String::from_utf8(printed.stdout)?;
+    let (sysroot, libraries) = printed.trim().split_once('\n').ok_or("rustc names no sysroot")?;
+    let mut tool = command(Path::new(libraries).with_file_name("bin").join(name));
+    tool.env("LD_LIBRARY_PATH", Path::new(sysroot).join("lib"));
+    Ok(tool)
+}
+
+/// Installs Rust's standard library for a target, unless it is there.
+pub fn add_rust_target(target: &str) -> Result {
+    command("rustup").args(["target", "add", target]).run()
+}
+
 pub trait Run {
     /// Shows the command, runs it, and fails unless it succeeds.
     fn run(&mut self) -> Result;

@@ -22,9 +22,19 @@ impl Environment {
         Self::prepare("reference")
     }
 
+    /// Zig, which compiles and links for other systems, and the wheel's builder.
+    pub fn dist() -> Result<Self> {
+        Self::prepare("dist")
+    }
+
+    /// The program of this name that is installed here.
+    pub fn program(&self, name: &str) -> PathBuf {
+        self.folder.join("bin").join(name)
+    }
+
     /// A command for one of the programs installed here.
     pub fn command(&self, program: &str) -> Command {
-        let mut command = command(self.folder.join("bin").join(program));
+        let mut command = command(self.program(program));
         // oneDNN changes TensorFlow's rounding from one CPU to the next.
         command.env("TF_ENABLE_ONEDNN_OPTS", "0").env("TF_CPP_MIN_LOG_LEVEL", "2");
         command

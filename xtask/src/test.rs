@@ -1,6 +1,7 @@
 //! `test`: the Rust tests, then the C and Python tests against the installed library.
 
 use crate::Result;
+use crate::dist::dist;
 use crate::install::install_locally;
 use crate::project::{Run, cargo, target};
 use crate::python::Environment;
@@ -17,6 +18,13 @@ pub fn test() -> Result {
     let options = ["--output-on-failure", "--no-tests=error", "--test-dir"];
     tools.command("ctest").args(options).arg(&build).run()?;
 
-    let suites = ["python_tests", "--ignore=python_tests/live"];
+    let suites = ["python_tests", "--ignore=python_tests/live", "--ignore=python_tests/packages"];
     tools.command("pytest").args(suites).env("TENSORFLOW_PREFIX", &prefix).run()
+}
+
+/// `test-packages`: installs what `dist` makes, and the repository itself, as users would.
+pub fn test_packages(options: &[&str]) -> Result {
+    dist(&[])?;
+    let mut pytest = Environment::tools()?.command("pytest");
+    pytest.args(["--verbose", "python_tests/packages"]).args(options).run()
 }

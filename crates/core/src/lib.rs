@@ -7,6 +7,7 @@ mod device_name;
 mod dtype;
 mod element;
 mod error;
+pub mod log;
 mod object;
 mod shape;
 mod storage;

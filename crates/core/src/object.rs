@@ -3,6 +3,7 @@
 use std::any::{Any, type_name};
 use std::cell::RefCell;
 use std::fmt::Debug;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use crate::{DType, Result, Tensor, bail, error};
@@ -76,12 +77,16 @@ impl Object {
 /// Nested values are dropped one after another, so that their depth cannot exhaust the stack.
 impl Drop for Object {
     fn drop(&mut self) {
-        thread_local!(static WAITING: RefCell<Option<Vec<Arc<dyn Opaque>>>> = const { RefCell::new(None) });
+        type Values = Vec<Arc<dyn Opaque>>;
+        // It is empty between drops, and registering a destructor would allocate.
+        thread_local! {
+            static WAITING: ManuallyDrop<RefCell<Option<Values>>> =
+                const { ManuallyDrop::new(RefCell::new(None)) };
+        }
         let Some((value, _)) = self.0.take_if(|(value, _)| Arc::strong_count(value) == 1) else {
             return;
         };
-        // A thread that is ending drops it at once.
-        _ = WAITING.try_with(|waiting| {
+        WAITING.with(|waiting| {
             if let Some(waiting) = &mut *waiting.borrow_mut() {
                 return waiting.push(value);
             }

@@ -128,6 +128,15 @@ impl Tensor {
         self.len == 0
     }
 
+    /// The bytes of its numbers or strings. Resources and variants count as none.
+    pub fn byte_size(&self) -> usize {
+        match self.slice() {
+            Slice::Plain(bytes) => bytes.len(),
+            Slice::Strings(strings) => strings.iter().map(Bytes::len).sum(),
+            Slice::Objects(_) => 0,
+        }
+    }
+
     /// The dimensions of a tensor that must have rank `N`.
     pub fn with_rank<const N: usize>(&self) -> Result<[usize; N]> {
         let dims = self.dims();

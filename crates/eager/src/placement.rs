@@ -1,10 +1,9 @@
 //! Which CPU runs an operation, and whether its inputs may come from others.
 
-use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use weir_core::{DType, DeviceName, Result, bail, error};
+use weir_core::{DType, DeviceName, Result, bail, error, log};
 
 use crate::device::Cpu;
 use crate::operation::Request;
@@ -85,7 +84,11 @@ impl Operation {
     #[inline]
     pub(crate) fn check_policy(&self, cpu: &Cpu) -> Result<()> {
         if self.context().logs_placement.load(Ordering::Relaxed) {
-            log(format_args!("Executing op {} in device {}", self.name(), cpu.device.name));
+            log::write_requested(format_args!(
+                "Executing op {} in device {}",
+                self.name(),
+                cpu.device.name
+            ));
         }
         let policy = self.context().policy();
         let is_copy = || ["Identity", "IdentityN", "_EagerConst"].contains(&self.name());
@@ -100,16 +103,10 @@ impl Operation {
             let (op, here, there) = (self.name(), &cpu.device.name, &input.location().name);
             let conflict = format!("{op} runs on {here}, but its input #{index} is on {there}");
             match policy {
-                Policy::Warn => log(format_args!("Copying a tensor: {conflict}")),
+                Policy::Warn => log::write_requested(format_args!("Copying a tensor: {conflict}")),
                 _ => bail!(InvalidArgument, "Tensors on conflicting devices: {conflict}"),
             }
         }
         Ok(())
     }
-}
-
-#[cold]
-fn log(line: std::fmt::Arguments<'_>) {
-    // A host without a standard error loses only the line.
-    _ = writeln!(io::stderr(), "{line}");
 }

@@ -38,7 +38,7 @@ impl Graph {
         if !is_known {
             self.vertices[id].controls.push(control);
             self.records[control].followers.push(id);
-            self.revision += 1;
+            self.note_edit();
         }
         Ok(())
     }
@@ -48,14 +48,14 @@ impl Graph {
         for control in std::mem::take(&mut self.vertices[id].controls) {
             self.records[control].followers.retain(|&follower| follower != id);
         }
-        self.revision += 1;
+        self.note_edit();
         Ok(())
     }
 
     pub fn set_device(&mut self, id: NodeId, device: &str) -> Result<()> {
         self.vertex(id)?;
         Arc::make_mut(&mut self.vertices[id].node).device = device.into();
-        self.revision += 1;
+        self.note_edit();
         Ok(())
     }
 
@@ -64,7 +64,7 @@ impl Graph {
         self.vertex(id)?;
         ensure!(wire::fields(encoded).is_ok(), "the FullTypeDef is corrupt");
         self.records[id].verbatim.set_submessage(FULL_TYPE_FIELD, encoded);
-        self.revision += 1;
+        self.note_edit();
         Ok(())
     }
 
@@ -133,7 +133,7 @@ impl Graph {
 
     pub fn remove_function(&mut self, name: &str) -> Result<()> {
         self.library.remove(name)?;
-        self.revision += 1;
+        self.note_edit();
         Ok(())
     }
 
@@ -145,7 +145,7 @@ impl Graph {
 
     /// Infers anew what depended on the node, so that no stale constant or shape is trusted.
     fn edited(&mut self, id: NodeId, shapes: &dyn Infer) {
-        self.revision += 1;
+        self.note_edit();
         let mut stale = BTreeSet::from([id]);
         let mut inferences = FxHashMap::<NodeId, usize>::default();
         while let Some(id) = stale.pop_first() {

@@ -1,6 +1,7 @@
 //! Nodes joined by edges.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -25,6 +26,14 @@ pub struct Edge {
 pub struct Input {
     pub node: NodeId,
     pub index: usize,
+}
+
+static EDITS: AtomicU64 = AtomicU64::new(0);
+
+/// Grows with the revision of any graph. While it stands still, nobody need lock one to ask.
+#[inline]
+pub fn edits_so_far() -> u64 {
+    EDITS.load(Ordering::Acquire)
 }
 
 /// A node with its wiring.
@@ -54,7 +63,7 @@ pub struct Graph {
     pub(crate) versions: VersionDef,
     /// The fields of imported GraphDefs that we do not read.
     pub(crate) unread: Vec<Bytes>,
-    pub(crate) revision: u64,
+    revision: u64,
 }
 
 /// What the graph knows of a node, beyond what running it takes.
@@ -107,6 +116,11 @@ impl Graph {
     /// Changes when an existing node is edited or a function removed, but not on additions.
     pub fn revision(&self) -> u64 {
         self.revision
+    }
+
+    pub(crate) fn note_edit(&mut self) {
+        self.revision += 1;
+        EDITS.fetch_add(1, Ordering::Release);
     }
 
     pub fn find(&self, name: &str) -> Option<NodeId> {

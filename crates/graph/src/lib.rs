@@ -35,7 +35,7 @@ pub use extract::Extraction;
 pub use fact::{Fact, Handle};
 pub use foreign::package_of;
 pub use function::{Body, Function};
-pub use graph::{Edge, Graph, Infer, Input, NodeId, Vertex};
+pub use graph::{Edge, Graph, Infer, Input, NodeId, Vertex, edits_so_far};
 pub use import::{ImportOptions, Imported, Source};
 pub use library::Library;
 pub use node::{Node, Port};

@@ -35,7 +35,7 @@ impl Graph {
             self.records[edge.node].consumers[edge.index].push(input);
             self.vertices[id].inputs.push(edge);
         }
-        self.revision += 1;
+        self.note_edit();
         let record = &mut self.records[id];
         record.facts.extend(facts);
         record.consumers.resize(record.facts.len(), Default::default());

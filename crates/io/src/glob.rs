@@ -1,7 +1,5 @@
 //! Finds the paths that match a pattern with `*`, `?`, `[a-z]` and `\`, as C's `fnmatch` reads it.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::files;
@@ -9,7 +7,7 @@ use crate::files;
 /// The files and folders that match, in order of name. As in TensorFlow, a wildcard also matches
 /// a leading dot, and folders that cannot be listed are passed over.
 pub fn matching(pattern: &Path) -> Vec<PathBuf> {
-    let text = pattern.as_os_str().as_bytes();
+    let text = pattern.as_os_str().as_encoded_bytes();
     let Some(special) = text.iter().position(|byte| b"*?[\\".contains(byte)) else {
         return Vec::from_iter(files::exists(pattern).then(|| pattern.into()));
     };
@@ -17,10 +15,11 @@ pub fn matching(pattern: &Path) -> Vec<PathBuf> {
         Some(slash) => text.split_at(slash + 1),
         None => (&b"."[..], text),
     };
-    let mut paths = vec![PathBuf::from(OsStr::from_bytes(folder))];
+    let mut paths = Vec::from_iter(files::verbatim_path(folder).map(PathBuf::from));
     for part in rest.split(|&byte| byte == b'/').filter(|part| !part.is_empty()) {
         let inside = paths.iter().flat_map(|folder| files::list(folder).unwrap_or_default());
-        let fits = |path: &PathBuf| matches(part, path.file_name().unwrap_or_default().as_bytes());
+        let fits =
+            |path: &PathBuf| matches(part, path.file_name().unwrap_or_default().as_encoded_bytes());
         paths = inside.filter(fits).collect();
     }
     paths

@@ -34,6 +34,7 @@ pub mod pooling;
 mod recurrent;
 pub mod reduce;
 mod simd;
+pub mod stock;
 #[cfg(test)]
 mod tests;
 mod transpose;

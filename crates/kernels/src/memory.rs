@@ -7,6 +7,8 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::OnceLock;
 
+use crate::stock;
+
 /// Scratch buffers above this many values are freed after use.
 const MAX_KEPT_SCRATCH: usize = 4 << 20;
 const CACHE_LINE: usize = 64;
@@ -152,26 +154,31 @@ impl fmt::Debug for Buffer {
     }
 }
 
-/// Lends `len` stale values that the thread keeps between calls. Calls may nest.
+/// Lends `len` stale values that the thread, or its stock, keeps between calls. Calls may nest.
 pub(crate) fn with_scratch<R>(
     len: usize,
     work: impl FnOnce(&mut [f32]) -> Result<R, OutOfMemory>,
 ) -> Result<R, OutOfMemory> {
-    thread_local!(static SPARE: Cell<Vec<Buffer>> = const { Cell::new(Vec::new()) });
-    // A host may call us while its thread's locals are being destroyed, hence `try_with`.
-    let mut spare = SPARE.try_with(Cell::take).unwrap_or_default();
-    let kept = spare.pop().filter(|buffer| buffer.len >= len);
-    let _ = SPARE.try_with(|cell| cell.set(spare));
+    let mut kept = None;
+    edit_spare_scratch(|spare| kept = spare.pop().filter(|buffer| buffer.len >= len));
     let mut buffer = kept.map_or_else(|| Buffer::zeroed(len), Ok)?;
     let result = work(&mut buffer[..len]);
-    if buffer.len <= MAX_KEPT_SCRATCH {
-        let _ = SPARE.try_with(|cell| {
-            let mut spare = cell.take();
-            spare.push(buffer);
-            cell.set(spare);
-        });
-    }
+    let mut kept = Some(buffer).filter(|buffer| buffer.len <= MAX_KEPT_SCRATCH);
+    edit_spare_scratch(|spare| spare.extend(kept.take()));
     result
+}
+
+fn edit_spare_scratch(mut edit: impl FnMut(&mut Vec<Buffer>)) {
+    thread_local!(static SPARE: Cell<Vec<Buffer>> = const { Cell::new(Vec::new()) });
+    let mut edit = |cell: &Cell<Vec<Buffer>>| {
+        let mut spare = cell.take();
+        edit(&mut spare);
+        cell.set(spare);
+    };
+    if stock::with_active_scratch(&mut edit).is_none() {
+        // A host may call us while its thread's locals are being destroyed.
+        let _ = SPARE.try_with(edit);
+    }
 }
 
 /// Keeps the first failure among the tasks of a job.

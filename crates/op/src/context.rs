@@ -1,6 +1,6 @@
 //! What a running kernel can use.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use once_cell::sync::Lazy;
@@ -21,6 +21,7 @@ pub struct Context<'a> {
     /// The task's, except in [`Self::for_one_plan`].
     pub has_many_plans: bool,
     arena: RefCell<&'a mut Arena>,
+    flops: Cell<usize>,
 }
 
 impl<'a> Context<'a> {
@@ -33,7 +34,16 @@ impl<'a> Context<'a> {
     ) -> Self {
         let (pool, resources) = (&*task.pool, &*device.resources);
         let (has_many_plans, arena) = (task.has_many_plans, RefCell::new(arena));
-        Self { task, device, pool, resources, interruptions, has_many_plans, arena }
+        Self {
+            task,
+            device,
+            pool,
+            resources,
+            interruptions,
+            has_many_plans,
+            arena,
+            flops: Cell::new(0),
+        }
     }
 
     /// A context on one thread and outside any run, for kernels that use no state.
@@ -67,6 +77,18 @@ impl<'a> Context<'a> {
             bail!(Cancelled, "the context was deleted while the op waited");
         }
         self.interruptions.check()
+    }
+
+    /// Notes for a trace that the step computes `sums` sums of `terms` products each.
+    #[inline]
+    pub fn count_products(&self, sums: usize, terms: usize) {
+        let more = sums.saturating_mul(terms).saturating_mul(2);
+        self.flops.update(|flops| flops.saturating_add(more));
+    }
+
+    /// The multiplications and additions that have been noted since the last call.
+    pub fn take_flops(&self) -> usize {
+        self.flops.take()
     }
 
     /// A tensor to fill. Plain elements hold stale values, so every one must be written.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use weir_core::{DType, Opaque, Result, Tensor};
+use weir_core::{DType, Object, Opaque, Result, Tensor};
 
 #[derive(Default)]
 pub struct Resources(Mutex<FxHashMap<(TypeId, String, String), Tensor>>);
@@ -27,6 +27,12 @@ impl Resources {
         let handle = Tensor::from_object(DType::Resource, Arc::new(create()?))?;
         handles.insert(key, handle.clone());
         Ok(handle)
+    }
+
+    /// Every `T` that has a name, in no particular order.
+    pub fn all<T: Opaque>(&self) -> Vec<Arc<T>> {
+        let shared = |handle: &Tensor| handle.cells::<Object>().ok()?.first()?.share().ok();
+        self.0.lock().values().filter_map(shared).collect()
     }
 
     /// Forgets every name. A resource lives on for as long as a handle to it does.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle, Thread};
 
-use weir_core::{Arena, Bytes, DType, Result, Tensor, bail, error};
+use weir_core::{Arena, DType, Result, Tensor, bail, error};
 use weir_kernels::fork::{self, Shield};
 use weir_kernels::{FloatMode, Pool};
 use weir_op::{Context, Interruptions, Monitor, Task};
@@ -239,11 +239,8 @@ impl Line {
 
 fn bytes_of(next: &Next) -> usize {
     let size = |tensor: &Tensor| match tensor.dtype() {
-        DType::String => {
-            tensor.elements::<Bytes>().unwrap_or_default().iter().map(Bytes::len).sum()
-        }
         DType::Variant | DType::Resource => SPARE_BYTES,
-        dtype => tensor.len() * dtype.width(),
+        _ => tensor.byte_size(),
     };
     next.iter().flatten().flatten().map(size).sum()
 }

@@ -42,10 +42,9 @@ impl Scheme {
             _ => Mode::Scaled,
         };
         let dtype: DType = node.attr("T")?;
-        let count = 1i64 << (8 * dtype.width());
-        let first = if matches!(dtype, DType::QU8 | DType::QU16) { 0 } else { -count / 2 };
+        let [first, last] = crate::levels::ends(dtype).map(|end| end as i64);
         let (axis, is_narrow) = (axis(node)?, node.attr("narrow_range")?);
-        Ok(Self { mode, dtype, axis, first, last: first + count - 1, is_narrow })
+        Ok(Self { mode, dtype, axis, first, last, is_narrow })
     }
 
     fn steps(self) -> f64 {

@@ -9,6 +9,7 @@ mod channels;
 mod fake;
 mod gradient;
 mod integers;
+mod levels;
 mod products;
 mod ranged;
 mod round_trip;

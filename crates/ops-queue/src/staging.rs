@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use weir_core::{Bytes, DType, Opaque, Result, Tensor, bail, ensure, error};
+use weir_core::{DType, Opaque, Result, Tensor, bail, ensure, error};
 use weir_graph::Node;
 use weir_op::shape::{scalars, unknown};
 use weir_op::state::{count, scalar};
@@ -86,11 +86,7 @@ impl Limits {
 }
 
 fn bytes_of(tensors: &[Tensor]) -> usize {
-    let size = |tensor: &Tensor| match tensor.elements::<Bytes>() {
-        Ok(strings) => strings.iter().map(Bytes::len).sum(),
-        Err(_) => tensor.len() * tensor.dtype().width(),
-    };
-    tensors.iter().map(size).sum()
+    tensors.iter().map(Tensor::byte_size).sum()
 }
 
 fn check_types<'a>(tensors: impl Iterator<Item = &'a Tensor>, types: &[DType]) -> Result<()> {

@@ -1,7 +1,5 @@
 //! The files of timed events that TensorBoard follows while they grow.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Instant, SystemTime};
@@ -35,7 +33,7 @@ impl EventFile {
         let count = COUNT.fetch_add(1, Ordering::Relaxed);
         let stem = format!("events.out.tfevents.{seconds:010}.{host}.{process}.{count}.");
         let name = [stem.as_bytes(), suffix.strip_prefix(b".").unwrap_or(suffix)].concat();
-        let path = folder.join(OsStr::from_bytes(&name));
+        let path = folder.join(files::verbatim_path(&name)?);
         files::make_folder_of(&folder.join(stem))?;
         let mut records = RecordWriter::create(&path)?;
         let writer = "tensorflow.core.util.events_writer".into();

@@ -22,7 +22,7 @@ pub use gradients::{
     CustomGradient, CustomGradients, Derivative, DerivativeRequest, Give, GradientRequest, Need,
     add_gradients, derive, has_gradient,
 };
-pub use session::{Request, RunOptions, Session, SessionOptions, SharedGraph};
+pub use session::{Obstacle, Prepared, Request, RunOptions, Session, SessionOptions, SharedGraph};
 pub use shapes::Shapes;
 pub use trace::{Trace, TracedStep};
 

@@ -17,6 +17,8 @@ pub struct TracedStep {
     /// Since the start of the run.
     pub offset: Duration,
     pub duration: Duration,
+    /// The multiplications and additions of its products and convolutions, by the direct method.
+    pub flops: usize,
 }
 
 impl Default for Trace {

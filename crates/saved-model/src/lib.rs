@@ -5,16 +5,24 @@
 mod diagnose;
 mod file_kind;
 mod meta_graph;
+mod model;
+mod outline;
+mod signature;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
 
-use weir_core::{Bytes, Result, ResultExt, Tensor, bail, error};
+use weir_core::{Bytes, Result, ResultExt, Tensor, bail, error, log};
 use weir_graph::{Edge, Graph, TensorName};
 use weir_io::{checkpoint, files};
 use weir_op::Registry;
+use weir_proto::AssetFileDef;
 use weir_runtime::{Request, RunOptions, Session, SessionOptions, Shapes, SharedGraph};
 
 use crate::meta_graph::MetaGraph;
+pub use crate::model::{Call, Model};
+pub use crate::outline::Outline;
+pub use crate::signature::{Parameter, Signature, listed};
 
 pub struct Loaded {
     pub session: Session,
@@ -32,14 +40,26 @@ pub fn load(
     options: &SessionOptions,
     run_options: &RunOptions,
 ) -> Result<Loaded> {
-    let meta_graph = MetaGraph::read(folder, tags)?;
-    let before = graph.read().clone();
+    let meta_graph = MetaGraph::read(folder, Some(tags))?;
+    let session = start(folder, &meta_graph, graph, registry, options, run_options)?;
+    Ok(Loaded { session, meta_graph: meta_graph.encoded })
+}
+
+fn start(
+    folder: &Path,
+    meta_graph: &MetaGraph,
+    graph: &SharedGraph,
+    registry: &'static Registry,
+    options: &SessionOptions,
+    run_options: &RunOptions,
+) -> Result<Session> {
+    let (began, before) = (Instant::now(), graph.read().clone());
     meta_graph.import(&mut graph.write(), &Shapes::new(registry))?;
     let start = || {
         // Whoever loads a model cannot change where its author pinned it.
         let options = SessionOptions { places_softly: true, ..options.clone() };
         let mut session = Session::new(graph.clone(), registry, &options);
-        let steps = startup(folder, &meta_graph, &graph.read())?;
+        let steps = startup(folder, meta_graph, &graph.read())?;
         for step in steps {
             step.run(&session, graph, run_options)
                 .map_err(|e| diagnose::failed_start(folder, e))?;
@@ -49,7 +69,12 @@ pub fn load(
         Ok(session)
     };
     let session = start().inspect_err(|_| *graph.write() = before)?;
-    Ok(Loaded { session, meta_graph: meta_graph.encoded })
+    log!(Info, "loaded the model in {:.1?}: '{}'", began.elapsed(), folder.display());
+    Ok(session)
+}
+
+fn asset_path(folder: &Path, asset: &AssetFileDef) -> PathBuf {
+    folder.join("assets").join(asset.filename.trim_start_matches('/'))
 }
 
 /// A node to run once, and the file names to feed it.
@@ -66,7 +91,7 @@ fn startup<'a>(folder: &Path, meta_graph: &'a MetaGraph, graph: &Graph) -> Resul
     };
     let mut assets = Vec::new();
     for asset in meta_graph.assets()? {
-        let path = folder.join("assets").join(asset.filename.trim_start_matches('/'));
+        let path = asset_path(folder, &asset);
         diagnose::check_asset(&path)?;
         assets.push(feed(&asset.tensor_info.unwrap_or_default().name, &path)?);
     }

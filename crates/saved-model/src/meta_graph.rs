@@ -51,18 +51,24 @@ fn split(path: &Path) -> Result<Vec<Bytes>> {
 }
 
 impl MetaGraph {
-    pub fn read(folder: &Path, tags: &[&str]) -> Result<Self> {
+    pub fn all(folder: &Path) -> Result<Vec<Self>> {
         let path = model_file(folder).ok_or_else(|| diagnose::no_model(folder))?;
         let all = split(&path)?.into_iter().map(|encoded| Self::decode(&path, encoded));
         let all = all.collect::<Result<Vec<_>, _>>();
-        let mut all = all.map_err(|cause| diagnose::unreadable(&path, Code::DataLoss, cause))?;
-
-        let wanted: BTreeSet<&str> = tags.iter().copied().collect();
-        if let Some(index) = all.iter().position(|meta_graph| meta_graph.tags() == wanted) {
-            return Ok(all.swap_remove(index));
-        }
-        if all.iter().all(|meta_graph| meta_graph.graph_def.is_empty()) {
+        let all = all.map_err(|cause| diagnose::unreadable(&path, Code::DataLoss, cause))?;
+        if all.iter().all(|it| it.graph_def.is_empty() && it.tags().is_empty()) {
             return Err(diagnose::unreadable(&path, Code::NotFound, "it holds no graph"));
+        }
+        Ok(all)
+    }
+
+    /// The one with exactly these `tags`. Without, the one that is tagged "serve", or the only one.
+    pub fn read(folder: &Path, tags: Option<&[&str]>) -> Result<Self> {
+        let mut all = Self::all(folder)?;
+        let wanted: BTreeSet<&str> = tags.unwrap_or(&["serve"]).iter().copied().collect();
+        let only = (tags.is_none() && all.len() == 1).then_some(0);
+        if let Some(index) = all.iter().position(|it| it.tags() == wanted).or(only) {
+            return Ok(all.swap_remove(index));
         }
         let offered: Vec<_> = all.iter().map(|one| format!("{:?}", one.tags())).collect();
         bail!(
@@ -76,10 +82,12 @@ impl MetaGraph {
 
     pub fn import(&self, graph: &mut Graph, shapes: &dyn Infer) -> Result<()> {
         let imported = graph.import(&self.graph_def, shapes);
-        imported.map(drop).map_err(|refusal| match GraphDef::decode(self.graph_def.clone()) {
-            Ok(_) => refusal,
-            Err(cause) => diagnose::unreadable(&self.path, Code::DataLoss, cause),
-        })
+        imported.map(drop).map_err(|refusal| self.graph_def().err().unwrap_or(refusal))
+    }
+
+    pub fn graph_def(&self) -> Result<GraphDef> {
+        GraphDef::decode(self.graph_def.clone())
+            .map_err(|cause| diagnose::unreadable(&self.path, Code::DataLoss, cause))
     }
 
     pub fn assets(&self) -> Result<Vec<AssetFileDef>> {

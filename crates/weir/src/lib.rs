@@ -18,9 +18,10 @@ pub use weir_ops_collective::abort as abort_collectives;
 pub use weir_ops_text::add_print_listener;
 use weir_runtime::Shapes;
 pub use weir_runtime::{
-    GradientRequest, Request, RunOptions, Session, SessionOptions, SharedGraph, Trace, built_in_ops,
+    GradientRequest, Obstacle, Prepared, Request, RunOptions, Session, SessionOptions, SharedGraph,
+    Trace, TracedStep, built_in_ops,
 };
-pub use weir_saved_model::Loaded;
+pub use weir_saved_model::{Call, Loaded, Model, Outline, Parameter, Signature, listed};
 
 pub use crate::kernel_check::check_kernel;
 pub use crate::op_shapes::infer_outputs;
@@ -74,6 +75,11 @@ pub fn new_session(graph: SharedGraph, options: &SessionOptions) -> Session {
 
 pub fn new_context(options: &ContextOptions) -> Arc<Context> {
     Context::new(registry(), options)
+}
+
+/// See [`Model::load`].
+pub fn load_model(folder: &Path, tags: Option<&[&str]>, options: &SessionOptions) -> Result<Model> {
+    Model::load(folder, tags, registry(), options)
 }
 
 /// See [`weir_saved_model::load`].

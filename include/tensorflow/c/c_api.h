@@ -675,7 +675,8 @@ TF_CAPI_EXPORT
 struct TF_Operation *TF_GraphOperationByName(struct TF_Graph *graph,
                                              const char *oper_name);
 
-// Returns the next operation, or null after the last. Start with `*pos` set to 0.
+// Returns the next operation, or null after the last. Start with `*pos` set to 0. The graph owns
+// it.
 TF_CAPI_EXPORT struct TF_Operation *TF_GraphNextOperation(struct TF_Graph *graph, size_t *pos);
 
 // Returns the default options. Free them with TF_DeleteImportGraphDefOptions.
@@ -800,13 +801,13 @@ TF_CAPI_EXPORT TF_Buffer TF_GetOpList(struct TF_Library *lib_handle);
 // Frees the handle. The library stays loaded.
 TF_CAPI_EXPORT void TF_DeleteLibraryHandle(struct TF_Library *lib_handle);
 
-// Returns the operation's name.
+// Returns the operation's name. The graph owns the text.
 TF_CAPI_EXPORT const char *TF_OperationName(struct TF_Operation *oper);
 
-// Returns the name of the op or function that the operation runs.
+// Returns the name of the op or function that the operation runs. The graph owns the text.
 TF_CAPI_EXPORT const char *TF_OperationOpType(struct TF_Operation *oper);
 
-// Returns the device that the operation asks for, which may be empty.
+// Returns the device that the operation asks for, which may be empty. The graph owns the text.
 TF_CAPI_EXPORT const char *TF_OperationDevice(struct TF_Operation *oper);
 
 // Returns the number of output tensors.

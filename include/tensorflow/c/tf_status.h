@@ -8,7 +8,9 @@
 #include "tensorflow/c/c_api_macros.h"
 #include "xla/tsl/c/tsl_status.h"
 
+/* Made by TF_NewStatus, and freed by TF_DeleteStatus. */
 typedef struct TSL_Status TF_Status;
+/* TF_OK, or why a call failed. */
 typedef TSL_Code TF_Code;
 #define TF_PayloadVisitor TSL_PayloadVisitor
 

@@ -55,6 +55,7 @@ struct TF_Tensor *TF_AllocateTensor(TF_DataType dtype,
                                     size_t len);
 
 // Returns `tensor` if the library allocated its bytes and no other tensor shares them, else null.
+// Either way, the caller still frees `tensor`.
 TF_CAPI_EXPORT struct TF_Tensor *TF_TensorMaybeMove(struct TF_Tensor *tensor);
 
 // Frees a tensor.

@@ -62,7 +62,8 @@ pub(super) fn data_of(handle: &TFE_TensorHandle) -> Option<*mut c_void> {
 }
 
 /// Returns a handle on a custom device, or null on failure. Its deallocator runs exactly once: when
-/// the handle's last user lets it go, or before this fails.
+/// the handle's last user lets it go, or before this fails. Free the handle with
+/// TFE_DeleteTensorHandle.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_NewCustomDeviceTensorHandle(
     ctx: Counted<TFE_Context>,

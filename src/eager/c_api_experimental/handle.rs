@@ -50,7 +50,7 @@ pub extern "C" fn TFE_TensorHandleDeviceMemorySize(
 
 /// Returns a handle on a CPU over the caller's `len` bytes, or null on failure. Numbers that are
 /// aligned to their size are used in place and never written. The deallocator runs exactly once, on
-/// a thread of the caller's.
+/// a thread of the caller's. Free the handle with TFE_DeleteTensorHandle.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TFE_NewTensorHandleFromDeviceMemory(
     ctx: Counted<TFE_Context>,

@@ -12,6 +12,7 @@
 //!
 //! /* Stops running functions and waiting ops from another thread. */
 //! typedef struct TFE_CancellationManager TFE_CancellationManager;
+//! /* Names one callback of a manager. */
 //! typedef int64_t TFE_CancellationToken;
 //!
 //! /* A view of the attributes of an op. */

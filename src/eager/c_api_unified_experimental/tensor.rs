@@ -105,7 +105,8 @@ pub extern "C" fn TF_OutputListNumOutputs(list: Shared<TF_OutputList>) -> c_int 
     count(list.get().map_or(0, TF_OutputList::len))
 }
 
-/// Returns one item, or null if there is none at `index`.
+/// Returns one item, or null if there is none at `index`. The list does not own its items: free
+/// each once, with TF_DeleteAbstractTensor.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_OutputListGet(
     list: Shared<TF_OutputList>,

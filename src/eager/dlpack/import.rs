@@ -88,7 +88,7 @@ unsafe extern "C" fn give_back(_: *mut c_void, _: usize, managed: *mut c_void) {
 /// stays the caller's. Its deleter runs once, on a thread of the caller's.
 ///
 /// Elements that are aligned and in row-major order are used in place and never written. Others are
-/// copied.
+/// copied. Free the handle with TFE_DeleteTensorHandle.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TFE_HandleFromDLPack(
     dlm: *mut c_void,

@@ -24,7 +24,7 @@ impl Attention {
         let (value_dims, values) = values?;
         let results = product_dims(scores, value_dims, self.broadcasts[1])?;
         scores[..2].copy_from_slice(&results[..2]);
-        element_count(&scores)?;
+        context.count_products(element_count(&scores)?, query_dims[3].saturating_add(results[3]));
 
         let skipped = 4 - self.result.len();
         let (mut dims, mut order) = (Dims::from_slice(&results[skipped..]), [0, 1, 2, 3]);

@@ -73,6 +73,7 @@ impl Dense {
         let fits = [epilogue.scale, epilogue.bias].iter().flatten().all(|row| row.len() == columns);
         ensure!(fits, "the scale and the bias must have {columns} elements");
         let rows = Matrix::new(input.elements()?, input.len() / depth, depth);
+        context.count_products(output.len(), depth);
         let (pool, out) = (context.pool, output.elements_mut()?);
         let may_stay_plain = input.len() <= depth && self.packed.get().is_none();
         match may_stay_plain.then(|| self.plain.lock().clone()).flatten() {

@@ -1,7 +1,7 @@
 //! A depthwise convolution with the convolutions before and after it, as mobile nets stack them.
 
 use smallvec::SmallVec;
-use weir_core::{DType, Result, Tensor};
+use weir_core::{DType, Dims, Result, Tensor};
 use weir_kernels::conv::stack;
 use weir_op::engine::out_of_memory;
 use weir_op::program::{Fused, Program, Step, ValueId};
@@ -79,7 +79,8 @@ impl Stack {
         images: &Tensor,
         operands: &[Operands<'_>],
     ) -> Result<Option<Tensor>> {
-        let (mut stages, mut dims) = (SmallVec::<[_; 3]>::new(), images.dims().into());
+        let (mut stages, mut dims) = (SmallVec::<[_; 3]>::new(), Dims::from(images.dims()));
+        let mut products = 0usize;
         for (layer, operands) in self.layers.iter().zip(operands) {
             let Weights::Filter(filter) = operands.weights else { return Ok(None) };
             let epilogue = operands.epilogue(layer.activation)?;
@@ -88,6 +89,9 @@ impl Stack {
                 return Ok(None);
             }
             stages.push(stage);
+            products = products.saturating_add(
+                dims.iter().fold(filter.terms(), |all, &size| all.saturating_mul(size)),
+            );
         }
         let ([batch, height, width, channels], values) = (images.with_rank()?, images.elements()?);
         let images = weir_kernels::conv::Images { values, batch, height, width, channels };
@@ -95,6 +99,7 @@ impl Stack {
         if !stack.pays(context.pool) {
             return Ok(None);
         }
+        context.count_products(products, 1);
         let mut output = context.allocate(DType::F32, &dims)?;
         stack.run(context.pool, output.elements_mut()?).map_err(out_of_memory)?;
         Ok(Some(output))

@@ -118,7 +118,7 @@ pub fn conv2d_unpacked(
 ) -> Result<(), OutOfMemory> {
     shape.assert_fits(filter);
     let geometry = Geometry::new(input, &shape.window, padding, out, shape.output_channels);
-    if winograd::pays(&shape, &geometry, false) {
+    if with_simd!(V => winograd::pays::<V>(&shape, &geometry, false)) {
         return conv2d(pool, input, &PackedFilter::new(filter, shape)?, padding, out, epilogue);
     }
     convolve(pool, input, Weights::Plain(filter, shape, &shape.zeros()?), padding, out, epilogue)
@@ -195,7 +195,7 @@ fn convolve(
     // SAFETY: The shapes were checked above, and `out` is borrowed throughout.
     with_simd!(V => unsafe {
         match weights {
-            Weights::Packed(filter) if winograd::pays(&filter.shape, &geometry, true) => {
+            Weights::Packed(filter) if winograd::pays::<V>(&filter.shape, &geometry, true) => {
                 winograd::convolve::<V>(pool, &geometry, filter, &target)
             }
             _ => convolve_groups::<V>(pool, &geometry, weights, &target),

@@ -141,9 +141,10 @@ fn pointwise_and_deep_convolutions() {
 #[test]
 fn winograd_convolutions() {
     let random = &mut Random(3);
-    // Few tiles, a filter that is too large to keep transformed, and two that are kept.
+    // Few tiles twice, a filter that is too large to keep transformed, and two that are kept.
     for (input, outputs, margin) in [
         ([1, 7, 8, 131], 70, 1),
+        ([1, 12, 11, 131], 70, 1),
         ([1, 33, 30, 130], 230, 0),
         ([3, 13, 9, 67], 75, 1),
         ([1, 38, 33, 64], 64, 2),

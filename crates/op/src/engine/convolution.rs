@@ -28,6 +28,8 @@ pub struct Filter {
     geometry: Geometry,
     size: [usize; 2],
     input_channels: usize,
+    /// The input channels that one output reads.
+    depth: usize,
     output_channels: usize,
     weights: Weights,
 }
@@ -68,7 +70,7 @@ impl Filter {
             let shape = FilterShape { window, input_channels: channels, output_channels, groups };
             Weights::Plain(filter.clone(), shape)
         };
-        Ok(Self { geometry, size, input_channels: channels, output_channels, weights })
+        Ok(Self { geometry, size, input_channels: channels, depth, output_channels, weights })
     }
 
     /// Takes `filter`, which is `[height, width, channels, multiplier]`, without a copy.
@@ -77,11 +79,16 @@ impl Filter {
         ensure!(height * width > 0, "the filter of shape {:?} has no taps", filter.dims());
         let (size, weights) = ([height, width], Weights::Depthwise(filter.clone()));
         let output_channels = input_channels * multiplier;
-        Ok(Self { geometry, size, input_channels, output_channels, weights })
+        Ok(Self { geometry, size, input_channels, depth: 1, output_channels, weights })
     }
 
     pub fn output_channels(&self) -> usize {
         self.output_channels
+    }
+
+    /// How many products each output sums.
+    pub fn terms(&self) -> usize {
+        self.size[0] * self.size[1] * self.depth
     }
 
     /// The shape of the result for NHWC images of shape `input`.
@@ -125,6 +132,7 @@ impl Filter {
         if output.is_empty() {
             return Ok(output);
         }
+        context.count_products(output.len(), self.terms());
         let (images, window, padding) = placement.planar(input.elements()?);
         let (pool, out) = (context.pool, output.elements_mut()?);
         match &self.weights {

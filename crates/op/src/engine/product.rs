@@ -75,6 +75,7 @@ pub fn multiply<T: Number>(
         return context.zeros(T::DTYPE, &dims);
     }
     let mut output = context.allocate(T::DTYPE, &dims)?;
+    context.count_products(output.len(), depth);
     let (count, out) = (batch.iter().product(), output.elements_mut()?);
     if count == 1 || (b.len() == depth * columns && !transposed[0]) {
         left.dims[0] *= count;

@@ -7,9 +7,11 @@ pub mod moves;
 use smallvec::smallvec;
 use weir_core::{DType, PartialShape, Result, Tensor, bail, ensure};
 use weir_graph::Fact;
-use weir_op::engine::cast::{cast, converted};
+use weir_op::engine::cast::cast;
 use weir_op::state::require_scalars;
 use weir_op::{Context, Outputs};
+
+use crate::levels::{ends, mapped};
 
 /// The floats that the integers of a type stand for.
 #[derive(Clone, Copy, PartialEq)]
@@ -117,20 +119,6 @@ impl Range {
     fn around(self, tensor: Tensor) -> Result<Outputs> {
         Ok(smallvec![tensor, Tensor::scalar(self.least)?, Tensor::scalar(self.greatest)?])
     }
-}
-
-/// The first and the last integer of a type.
-pub fn ends(dtype: DType) -> [f64; 2] {
-    let count = 2f64.powi(8 * dtype.width() as i32);
-    let first = if matches!(dtype, DType::QU8 | DType::QU16) { 0.0 } else { -count / 2.0 };
-    [first, first + count - 1.0]
-}
-
-/// `change` of each element, as `f64`.
-pub fn mapped(context: &Context, tensor: &Tensor, change: impl Fn(f64) -> f64) -> Result<Tensor> {
-    let mut ints = converted(context, tensor, DType::F64)?;
-    ints.elements_mut::<f64>()?.iter_mut().for_each(|int| *int = change(*int));
-    Ok(ints)
 }
 
 fn check_quantized(dtype: DType) -> Result<DType> {

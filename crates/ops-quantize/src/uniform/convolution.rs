@@ -10,7 +10,8 @@ use weir_op::engine::window::Slide;
 use weir_op::{Context, Kernel, Op};
 use weir_proto::{Message, UniformQuantizedConvolutionDimensionNumbersAttr as Numbers};
 
-use super::{Spec, mapped, quantized, rescaled};
+use super::{Spec, quantized, rescaled};
+use crate::levels::mapped_by_position;
 use crate::products::{Axis, convolve};
 
 pub const OPS: &[Op] = &[
@@ -215,11 +216,14 @@ fn kernel(node: &Node) -> Result<Kernel> {
 
         let filter = transpose(
             context,
-            &mapped(context, filter, |int, at| int - weights.at(at).1)?,
+            &mapped_by_position(context, filter, |int, at| int - weights.at(at).1)?,
             &orders.filter,
         )?;
-        let mut images =
-            transpose(context, &mapped(context, images, |x, _| x - left_zero)?, &orders.images)?;
+        let mut images = transpose(
+            context,
+            &mapped_by_position(context, images, |x, _| x - left_zero)?,
+            &orders.images,
+        )?;
         let scales = if is_hybrid { quantize_examples(&mut images)? } else { Vec::new() };
         let groups = groups(&node, images.dims(), filter.dims())?;
         let sums = convolve(
@@ -233,7 +237,7 @@ fn kernel(node: &Node) -> Result<Kernel> {
         let (batch, outputs) = (sums.dims()[0], sums.dims()[rank - 1]);
         let weight_scale = |at: usize| weights.each[at % outputs % weights.each.len()].0;
         let result = match others {
-            None => mapped(context, &sums, |sum, at| {
+            None => mapped_by_position(context, &sums, |sum, at| {
                 let example =
                     at % outputs / (outputs / groups[1]) * batch + at / (sums.len() / batch);
                 (sum as f32 * scales.get(example).unwrap_or(&1.0) * weight_scale(at)).into()
@@ -241,7 +245,7 @@ fn kernel(node: &Node) -> Result<Kernel> {
             Some((_, spec)) => {
                 let spec = Spec { axis: spec.axis.map(|_| rank - 1), ..spec };
                 let wanted = spec.parameters(sums.dims(), [&inputs[6], &inputs[7]])?;
-                mapped(context, &sums, |sum, at| {
+                mapped_by_position(context, &sums, |sum, at| {
                     let (scale, zero) = wanted.at(at);
                     let factor =
                         f64::from(left_scale) * f64::from(weight_scale(at)) / f64::from(scale);

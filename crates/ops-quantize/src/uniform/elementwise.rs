@@ -8,7 +8,8 @@ use weir_op::engine::strided::broadcast_to;
 use weir_op::shape::like_first_input;
 use weir_op::{Context, Kernel, Op};
 
-use super::{Spec, mapped, quantized, rescaled};
+use super::{Spec, quantized, rescaled};
+use crate::levels::mapped_by_position;
 
 pub const OPS: &[Op] = &[
     Op::new("UniformQuantize", like_first_input, convert),
@@ -26,7 +27,7 @@ fn convert(node: &Node) -> Result<Kernel> {
             (scale, zero) if dtype == DType::F32 => f64::from((x - zero) as f32 * scale),
             (scale, zero) => spec.clamp(quantized(x, 1.0 / scale, zero)),
         };
-        cast(context, mapped(context, &inputs[0], change)?, dtype)
+        cast(context, mapped_by_position(context, &inputs[0], change)?, dtype)
     }))
 }
 
@@ -45,7 +46,7 @@ fn requantize(node: &Node) -> Result<Kernel> {
             let ((scale, zero), (new_scale, new_zero)) = (from.at(at), to.at(at));
             specs[1].clamp(rescaled(int - zero, f64::from(scale) / f64::from(new_scale)) + new_zero)
         };
-        cast(context, mapped(context, &inputs[0], change)?, dtype)
+        cast(context, mapped_by_position(context, &inputs[0], change)?, dtype)
     }))
 }
 
@@ -77,7 +78,11 @@ fn add(node: &Node) -> Result<Kernel> {
             };
             specs[2].clamp(term(int, left.at(at)) + term(others[at], right.at(at)) + new_zero)
         };
-        cast(context, mapped(context, &widened(context, &inputs[0], &dims)?, change)?, DType::QI32)
+        cast(
+            context,
+            mapped_by_position(context, &widened(context, &inputs[0], &dims)?, change)?,
+            DType::QI32,
+        )
     }))
 }
 

@@ -4,10 +4,8 @@
 pub mod convolution;
 pub mod elementwise;
 
-use weir_core::{DType, Result, Tensor, ensure};
+use weir_core::{Result, Tensor, ensure};
 use weir_graph::Node;
-use weir_op::Context;
-use weir_op::engine::cast::converted;
 
 use crate::channels::Channels;
 
@@ -69,17 +67,6 @@ impl Parameters {
     fn at(&self, position: usize) -> Affine {
         self.each[position / self.channels.run % self.channels.count]
     }
-}
-
-/// `change` of each element and its position, as `f64`.
-fn mapped(
-    context: &Context,
-    tensor: &Tensor,
-    change: impl Fn(f64, usize) -> f64,
-) -> Result<Tensor> {
-    let mut values = converted(context, tensor, DType::F64)?;
-    values.elements_mut::<f64>()?.iter_mut().enumerate().for_each(|(at, x)| *x = change(*x, at));
-    Ok(values)
 }
 
 /// `int` times `factor`, which is first rounded to 31 bits.

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use weir_core::{
-    Complex32, Dim, PartialShape, Result, Tensor, ensure, merge_dims, try_filled, with_element,
+    Complex32, DType, Dim, PartialShape, Result, Tensor, ensure, merge_dims, try_filled,
+    with_element,
 };
 use weir_graph::{Fact, Node};
 use weir_op::engine::cast::cast;
@@ -68,12 +69,11 @@ impl Flip {
 }
 
 fn conjugate(values: &mut Tensor) -> Result<()> {
-    let conjugated = with_element!(values.dtype(), T in [Complex32, Complex] => {
+    if !matches!(values.dtype(), DType::Complex64 | DType::Complex128) {
+        return Ok(());
+    }
+    with_element!(values.dtype(), T in [Complex32, Complex] => {
         values.elements_mut::<T>().map(|values| values.iter_mut().for_each(|z| *z = z.conj()))
-    });
-    // A real number is its own conjugate.
-    conjugated.or_else(|error| {
-        if error.code() == weir_core::Code::Unimplemented { Ok(()) } else { Err(error) }
     })
 }
 

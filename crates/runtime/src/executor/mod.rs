@@ -168,7 +168,8 @@ impl Executor<'_, '_> {
         {
             let (node, fusion) = (origin.node.clone(), origin.fusion);
             let (offset, duration) = (start - trace.start, start.elapsed());
-            trace.steps.push(TracedStep { node, fusion, offset, duration });
+            let flops = self.context.take_flops();
+            trace.steps.push(TracedStep { node, fusion, offset, duration, flops });
         }
         if outputs.len() == 1 {
             // The usual case is worth sparing the bookkeeping of a drain.

@@ -1,6 +1,6 @@
 //! The steady part of a plan, which runs again only after one of its variables has changed.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -18,6 +18,8 @@ pub struct Prelude {
     /// The values that instructions read, with their places in a snapshot.
     shared: FxHashMap<ValueId, usize>,
     latest: Mutex<Option<Arc<Snapshot>>>,
+    /// One that has read no variable, and so needs no lock.
+    lasting: OnceLock<Arc<Snapshot>>,
 }
 
 struct SteadyStep {
@@ -57,6 +59,10 @@ impl Prelude {
 
     #[inline]
     pub fn snapshot(&self, context: &Context<'_>) -> Arc<Snapshot> {
+        self.lasting.get().cloned().unwrap_or_else(|| self.current(context))
+    }
+
+    fn current(&self, context: &Context<'_>) -> Arc<Snapshot> {
         let mut latest = self.latest.lock();
         if let Some(snapshot) = &*latest
             && snapshot.versions.iter().all(|(variable, version)| variable.version() == *version)
@@ -68,6 +74,9 @@ impl Prelude {
         let snapshot = Arc::new(self.evaluate(context));
         let may_pass = |value: &Value| matches!(value, Value::Failed(error) if error.code() == Code::ResourceExhausted);
         *latest = Some(snapshot.clone()).filter(|snapshot| !snapshot.values.iter().any(may_pass));
+        if latest.is_some() && snapshot.versions.is_empty() {
+            _ = self.lasting.set(snapshot.clone());
+        }
         snapshot
     }
 

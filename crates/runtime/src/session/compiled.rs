@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use weir_core::{Error, Result, Tensor, bail, ensure, error};
+use weir_core::{Error, PartialShape, Result, Tensor, bail, ensure, error};
 use weir_graph::{Edge, Fact, Graph, Node, NodeId};
 use weir_op::Registry;
+use weir_op::state::KeptTensor;
 
 use super::Request;
 use crate::callable::Callees;
@@ -21,10 +22,13 @@ pub enum Effort {
     DeclaredShapes,
 }
 
+/// A feed whose shape is not the declared one, and the error that says so.
+type Misfit = (Edge, Error);
+
 pub struct Compiled {
     pub plan: Plan,
     /// The graph's revision when this was made.
-    revision: u64,
+    pub revision: u64,
     effort: Effort,
     feeds: Vec<Edge>,
     fetches: Vec<Edge>,
@@ -36,11 +40,13 @@ pub struct Compiled {
 }
 
 impl Compiled {
+    /// If there are `examples` of the feeds, their shapes count as the declared ones.
     pub fn new(
         graph: &Graph,
         registry: &'static Registry,
         request: &Request<'_>,
         effort: Effort,
+        examples: &[Tensor],
     ) -> Result<Self> {
         if request.fetches.is_empty() && request.targets.is_empty() {
             bail!(InvalidArgument, "Must specify at least one target to fetch or execute");
@@ -49,7 +55,10 @@ impl Compiled {
             let fact = graph.fact(edge)?;
             Ok((graph.vertex(edge.node)?.node.clone(), Fact::new(fact.dtype, fact.shape.clone())))
         };
-        let declared = request.feeds.iter().map(describe).collect::<Result<Vec<_>>>()?;
+        let mut declared = request.feeds.iter().map(describe).collect::<Result<Vec<_>>>()?;
+        for ((_, fact), example) in declared.iter_mut().zip(examples) {
+            fact.shape = fact.shape.merge(&PartialShape::known(example.dims()))?;
+        }
         let fetched = request.fetches.iter().map(|edge| describe(edge).map(|(node, _)| node));
         let fetched_nodes = fetched.collect::<Result<_>>()?;
         request.targets.iter().try_for_each(|&id| graph.vertex(id).map(drop))?;
@@ -89,11 +98,12 @@ impl Compiled {
     }
 
     #[inline]
-    pub fn serves(&self, request: &Request<'_>, effort: Effort, revision: u64) -> bool {
-        (self.effort, self.revision) == (effort, revision)
-            && self.fetches == request.fetches
-            && self.feeds == request.feeds
-            && self.targets == request.targets
+    pub fn serves(&self, request: &Request<'_>, effort: Effort) -> bool {
+        // Loops, since `memcmp` takes a slow path on the dangling address of an empty list.
+        self.effort == effort
+            && self.fetches.iter().eq(request.fetches)
+            && self.feeds.iter().eq(request.feeds)
+            && self.targets.iter().eq(request.targets)
     }
 
     /// Whether `values` have the declared types and shapes.
@@ -105,17 +115,18 @@ impl Compiled {
         values.len() == self.declared.len() && values.iter().zip(&self.declared).all(fits)
     }
 
-    /// Checks the types of `values`, and gives the feeds whose shapes are not the declared ones.
-    pub fn misfits(&self, values: &[Tensor]) -> Result<Vec<(Edge, Error)>> {
+    /// Gives the values that `values` stand for, which have the right types, and the feeds whose
+    /// shapes are not the declared ones.
+    pub fn misfits(&self, values: &[Tensor]) -> Result<(Vec<Tensor>, Vec<Misfit>)> {
         ensure!(
             values.len() == self.feeds.len(),
             "{} values for {} feeds",
             values.len(),
             self.feeds.len()
         );
-        let mut misfits = Vec::new();
+        let (mut checked, mut misfits) = (Vec::new(), Vec::new());
         for ((value, &edge), (node, fact)) in values.iter().zip(&self.feeds).zip(&self.declared) {
-            check_feed_type(node, edge.index, value)?;
+            let value = checked_feed(node, edge.index, value)?;
             let (name, dims) = (&node.name, value.dims());
             if !fact.shape.admits(dims) {
                 let shape = &fact.shape;
@@ -127,14 +138,18 @@ impl Compiled {
                     ),
                 ));
             }
+            checked.push(value);
         }
-        Ok(misfits)
+        Ok((checked, misfits))
     }
 }
 
-#[inline]
-pub fn check_feed_type(node: &Node, index: usize, value: &Tensor) -> Result<()> {
-    let (name, given, wanted) = (&node.name, value.dtype(), node.outputs()[index].dtype);
+/// `value`, or the tensor that it is a handle of, if that has the type of this output of `node`.
+pub fn checked_feed(node: &Node, index: usize, value: &Tensor) -> Result<Tensor> {
+    let wanted = node.outputs()[index].dtype;
+    let value =
+        if value.dtype() == wanted { value.clone() } else { KeptTensor::in_place_of(value) };
+    let (name, given) = (&node.name, value.dtype());
     ensure!(given == wanted, "feed '{name}:{index}' has type {given}, but must be {wanted}");
-    Ok(())
+    Ok(value)
 }

@@ -3,21 +3,24 @@
 mod compiled;
 mod devices;
 mod metadata;
+mod obstacles;
 mod options;
 mod partial;
+mod prepared;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use compiled::{Compiled, Effort};
+pub use obstacles::Obstacle;
 pub use options::{RunOptions, SessionOptions};
 use parking_lot::{Mutex, RwLock};
 use partial::PartialRuns;
-use weir_core::{Arena, Error, Result, Tensor, bail};
-use weir_graph::{Edge, Graph, Node, NodeId};
+pub use prepared::Prepared;
+use weir_core::{Arena, Error, Result, Tensor, bail, log};
+use weir_graph::{Edge, Graph, Node, NodeId, edits_so_far};
 use weir_kernels::FloatMode;
-use weir_op::state::KeptTensor;
 use weir_op::{Context, Device, Interruptions, Registry, Resources, Task, Value};
 
 use crate::Trace;
@@ -54,9 +57,10 @@ pub struct Session {
     devices: Vec<Arc<Device>>,
     /// Most recently used last.
     plans: Mutex<Vec<Arc<Compiled>>>,
-    /// What finished runs left for the next ones.
-    #[expect(clippy::vec_box, reason = "every run moves one out and back")]
-    desks: Mutex<Vec<Box<Desk>>>,
+    /// What a run uses if no other has it, which takes one lock and not two.
+    first_desk: Mutex<Desk>,
+    /// What runs beside that one have left for the next ones.
+    desks: Mutex<Vec<Desk>>,
     enforced: Vec<Edge>,
     partial_runs: Mutex<PartialRuns>,
     is_closed: Arc<AtomicBool>,
@@ -72,8 +76,9 @@ struct Workspace {
 #[derive(Default)]
 struct Desk {
     workspace: Workspace,
-    /// Most callers repeat one request, and this spares them the shared list of plans.
-    latest: Option<Arc<Compiled>>,
+    /// Most callers repeat one request. This spares them the shared list of plans, and the graph's
+    /// lock for as long as the count of edits stays the same.
+    latest: Option<(Arc<Compiled>, u64)>,
 }
 
 impl Session {
@@ -93,6 +98,7 @@ impl Session {
             devices: task.devices(),
             task,
             plans: Mutex::default(),
+            first_desk: Mutex::default(),
             desks: Mutex::default(),
             enforced: Vec::new(),
             partial_runs: Mutex::default(),
@@ -156,14 +162,12 @@ impl Session {
     ) -> Result<Vec<Tensor>> {
         self.check_open()?;
         let _mode = FloatMode::enter();
-        let compiled = self.compile(request, Effort::Plain)?;
-        let suspect = self.suspect(&compiled, values)?;
-        let take = |results: &mut _| {
-            collected(|receive| fetched(results, &compiled.fetched_nodes, receive))
-        };
-        let run = Run { callees: &compiled.callees, plan: &compiled.plan, values, options };
-        self.at_desk(|desk| self.execute(run, &mut desk.workspace, None, take))
-            .map_err(|error| blame(suspect, error))
+        let compiled = self.compile(request, Effort::Plain, &[])?;
+        let (values, suspect) = self.inspect(&compiled, values)?;
+        let outputs = self.at_desk(|Desk { workspace, .. }| {
+            collected(|receive| self.follow(&compiled, &values, options, workspace, None, receive))
+        });
+        outputs.map_err(|error| blame(suspect, error))
     }
 
     /// Stops the runs in flight at their next step, and refuses later ones.
@@ -191,12 +195,20 @@ impl Session {
         devices::place(&self.devices, node, self.options.places_softly)
     }
 
-    fn compile(&self, request: &Request<'_>, effort: Effort) -> Result<Compiled> {
-        let graph = self.graph.read();
-        let compiled = Compiled::new(&graph, self.registry, request, effort)?;
+    fn compile(
+        &self,
+        request: &Request<'_>,
+        effort: Effort,
+        examples: &[Tensor],
+    ) -> Result<Compiled> {
+        let (start, graph) = (Instant::now(), self.graph.read());
+        let compiled = Compiled::new(&graph, self.registry, request, effort, examples)?;
         for id in needed_nodes(graph.vertices(), request) {
             self.place(&graph.vertices()[id].node)?;
         }
+        drop(graph);
+        let steps = compiled.plan.instructions.len() - 1;
+        log!(Info, "planned a run of {steps} steps in {:.1?}", start.elapsed());
         Ok(compiled)
     }
 
@@ -204,55 +216,59 @@ impl Session {
     fn run_with(
         &self,
         request: &Request<'_>,
-        values: &[Tensor],
+        given: &[Tensor],
         options: &RunOptions,
         trace: Option<&mut Trace>,
         receive: impl FnMut(Tensor) -> Result<()>,
     ) -> Result<()> {
         self.check_open()?;
         let _mode = FloatMode::enter();
-        let effort = |wanted| if self.options.optimize { wanted } else { Effort::Plain };
         self.at_desk(|Desk { workspace, latest }| {
-            let (usual, revision) = (effort(Effort::DeclaredShapes), self.graph.read().revision());
+            let (usual, edits) = (self.effort(Effort::DeclaredShapes), edits_so_far());
             let mut compiled = match latest {
-                Some(latest) if latest.serves(request, usual, revision) => &*latest,
-                _ => latest.insert(self.cached(request, usual)?),
+                Some((latest, then)) if *then == edits && latest.serves(request, usual) => &*latest,
+                _ => &latest.insert((self.cached(request, usual)?, edits)).0,
             };
-            let (lenient, kept);
-            let (values, suspect) = match self.suspect(compiled, values) {
-                Ok(suspect) => (values, suspect),
-                Err(_) => {
-                    kept = Vec::from_iter(values.iter().map(KeptTensor::in_place_of));
-                    (&kept[..], self.suspect(compiled, &kept)?)
-                }
-            };
+            let (mut values, mut suspect, checked, lenient);
+            (values, suspect) = (given, None);
+            if !compiled.admits(given) {
+                (checked, suspect) = self.inspect(compiled, given)?;
+                values = &checked;
+            }
             if suspect.is_some() {
-                lenient = self.cached(request, effort(Effort::AnyShape))?;
+                lenient = self.cached(request, self.effort(Effort::AnyShape))?;
                 compiled = &lenient;
             }
-            let run = Run { callees: &compiled.callees, plan: &compiled.plan, values, options };
-            let take = |results: &mut _| fetched(results, &compiled.fetched_nodes, receive);
-            self.execute(run, workspace, trace, take).map_err(|error| blame(suspect, error))
+            self.follow(compiled, values, options, workspace, trace, receive)
+                .map_err(|error| blame(suspect, error))
         })
     }
 
-    /// What is wrong with the first feed whose shape is not the declared one, but may be tried.
     #[inline]
-    fn suspect(&self, compiled: &Compiled, values: &[Tensor]) -> Result<Option<Error>> {
-        if compiled.admits(values) {
-            return Ok(None);
-        }
-        let misfits = compiled.misfits(values)?;
+    fn effort(&self, wanted: Effort) -> Effort {
+        if self.options.optimize { wanted } else { Effort::Plain }
+    }
+
+    /// The values to feed, and what is wrong with the first whose shape is not the declared one,
+    /// but may be tried.
+    fn inspect(
+        &self,
+        compiled: &Compiled,
+        values: &[Tensor],
+    ) -> Result<(Vec<Tensor>, Option<Error>)> {
+        let (values, misfits) = compiled.misfits(values)?;
         match misfits.iter().find(|(edge, _)| self.enforced.contains(edge)) {
             Some((_, error)) => Err(error.clone()),
-            None => Ok(misfits.into_iter().next().map(|(_, error)| error)),
+            None => Ok((values, misfits.into_iter().next().map(|(_, error)| error))),
         }
     }
 
     fn cached(&self, request: &Request<'_>, effort: Effort) -> Result<Arc<Compiled>> {
         let revision = self.graph.read().revision();
         let find = |plans: &mut Vec<Arc<Compiled>>| {
-            let index = plans.iter().rposition(|plan| plan.serves(request, effort, revision))?;
+            let fits =
+                |plan: &Arc<Compiled>| plan.revision == revision && plan.serves(request, effort);
+            let index = plans.iter().rposition(fits)?;
             plans[index..].rotate_left(1);
             plans.last().cloned()
         };
@@ -260,7 +276,7 @@ impl Session {
             return Ok(compiled);
         }
         // Planning takes a while, during which other requests go on running.
-        let compiled = Arc::new(self.compile(request, effort)?);
+        let compiled = Arc::new(self.compile(request, effort, &[])?);
         let mut plans = self.plans.lock();
         Ok(find(&mut plans).unwrap_or_else(|| {
             if plans.len() == MAX_PLANS {
@@ -273,10 +289,31 @@ impl Session {
 
     #[inline]
     fn at_desk<R>(&self, work: impl FnOnce(&mut Desk) -> R) -> R {
-        let mut desk = self.desks.lock().pop().unwrap_or_default();
-        let result = work(&mut desk);
-        self.desks.lock().push(desk);
+        let (mut first, mut spare) = (self.first_desk.try_lock(), None);
+        let result = work(match &mut first {
+            Some(desk) => desk,
+            None => spare.insert(self.desks.lock().pop().unwrap_or_default()),
+        });
+        if let Some(desk) = spare {
+            self.desks.lock().push(desk);
+        }
         result
+    }
+
+    /// Runs the plan of `compiled`, and hands `receive` the fetched tensors.
+    #[inline]
+    fn follow(
+        &self,
+        compiled: &Compiled,
+        values: &[Tensor],
+        options: &RunOptions,
+        workspace: &mut Workspace,
+        trace: Option<&mut Trace>,
+        receive: impl FnMut(Tensor) -> Result<()>,
+    ) -> Result<()> {
+        let run = Run { callees: &compiled.callees, plan: &compiled.plan, values, options };
+        let take = |results: &mut _| fetched(results, &compiled.fetched_nodes, receive);
+        self.execute(run, workspace, trace, take)
     }
 
     #[inline]

@@ -42,15 +42,19 @@ impl Default for SessionOptions {
 }
 
 impl SessionOptions {
+    /// The defaults, with this many threads unless it is 0.
+    pub fn with_threads(threads: usize) -> Self {
+        let defaults = Self::default();
+        Self { threads: if threads > 0 { threads } else { defaults.threads }, ..defaults }
+    }
+
     /// Reads a `ConfigProto`. Steps run one at a time on the caller's thread unless they must wait
     /// for each other, so the inter-op thread count needs no reading.
     pub fn from_config(encoded: &[u8]) -> Result<Self> {
         let config = ConfigProto::decode(encoded)
             .map_err(|cause| error!(InvalidArgument, "Unparseable ConfigProto: {cause}"))?;
-        let defaults = Self::default();
         let threads = usize::try_from(config.intra_op_parallelism_threads).unwrap_or(0);
         Ok(Self {
-            threads: if threads > 0 { threads } else { defaults.threads },
             cpu_count: config
                 .device_count
                 .get("CPU")
@@ -58,7 +62,7 @@ impl SessionOptions {
             places_softly: config.allow_soft_placement,
             logs_placement: config.log_device_placement,
             timeout: timeout(config.operation_timeout_in_ms),
-            ..defaults
+            ..Self::with_threads(threads)
         })
     }
 

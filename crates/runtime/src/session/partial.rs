@@ -9,7 +9,7 @@ use weir_core::{Result, Tensor, bail, ensure};
 use weir_graph::{Edge, Graph};
 use weir_kernels::FloatMode;
 
-use super::compiled::{Compiled, Effort, check_feed_type};
+use super::compiled::{Compiled, Effort, checked_feed};
 use super::{Request, Run, RunOptions, Session};
 use crate::executor::{collected, fetched};
 use crate::lower::{Lowering, Progress};
@@ -33,7 +33,7 @@ impl Session {
     /// Gives the name by which to continue the run. It ends when all has been fed and fetched.
     pub fn start_partial_run(&self, request: &Request<'_>) -> Result<String> {
         self.check_open()?;
-        let whole = self.compile(request, Effort::Plain)?;
+        let whole = self.compile(request, Effort::Plain, &[])?;
         let graph = self.graph.read();
         let (progress, revision) = (Progress::new(graph.vertices(), request)?, graph.revision());
         let run = PartialRun {
@@ -109,7 +109,7 @@ impl PartialRun {
         let name = |edge: &Edge| {
             graph.vertex(edge.node).map(|vertex| format!("'{}:{}'", vertex.node.name, edge.index))
         };
-        let mut seen = FxHashSet::default();
+        let (mut seen, mut tensors) = (FxHashSet::default(), Vec::new());
         for (edge, value) in request.feeds.iter().zip(values) {
             let Some(earlier) = self.progress.feeds.get(edge) else {
                 bail!(InvalidArgument, "feed {} was not specified in the setup", name(edge)?);
@@ -119,7 +119,8 @@ impl PartialRun {
                 "feed {} has already been fed",
                 name(edge)?
             );
-            check_feed_type(&graph.vertex(edge.node)?.node, edge.index, value)?;
+            let node = &graph.vertex(edge.node)?.node;
+            tensors.push(checked_feed(node, edge.index, value)?.into_private()?);
         }
         for edge in request.fetches {
             let is_due = self.unfetched.contains(edge);
@@ -129,6 +130,6 @@ impl PartialRun {
                 name(edge)?
             );
         }
-        values.iter().cloned().map(Tensor::into_private).collect()
+        Ok(tensors)
     }
 }

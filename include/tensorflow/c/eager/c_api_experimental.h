@@ -16,6 +16,7 @@ typedef struct TFE_Executor TFE_Executor;
 
 /* Stops running functions and waiting ops from another thread. */
 typedef struct TFE_CancellationManager TFE_CancellationManager;
+/* Names one callback of a manager. */
 typedef int64_t TFE_CancellationToken;
 
 /* A view of the attributes of an op. */
@@ -272,7 +273,8 @@ void TFE_RegisterCustomDevice(TFE_Context *ctx,
 TF_CAPI_EXPORT bool TFE_IsCustomDevice(TFE_Context *ctx, const char *device_name);
 
 // Returns a handle on a custom device, or null on failure. Its deallocator runs exactly once: when
-// the handle's last user lets it go, or before this fails.
+// the handle's last user lets it go, or before this fails. Free the handle with
+// TFE_DeleteTensorHandle.
 TF_CAPI_EXPORT
 TFE_TensorHandle *TFE_NewCustomDeviceTensorHandle(TFE_Context *ctx,
                                                   const char *device_name,
@@ -322,7 +324,7 @@ TF_CAPI_EXPORT size_t TFE_TensorHandleDeviceMemorySize(TFE_TensorHandle *h, TF_S
 
 // Returns a handle on a CPU over the caller's `len` bytes, or null on failure. Numbers that are
 // aligned to their size are used in place and never written. The deallocator runs exactly once, on
-// a thread of the caller's.
+// a thread of the caller's. Free the handle with TFE_DeleteTensorHandle.
 TF_CAPI_EXPORT
 TFE_TensorHandle *TFE_NewTensorHandleFromDeviceMemory(TFE_Context *ctx,
                                                       const char *device_name,
@@ -376,7 +378,8 @@ void TFE_MonitoringBoolGaugeCellSet(struct TFE_MonitoringBoolGaugeCell *cell,
 // Returns the value.
 TF_CAPI_EXPORT bool TFE_MonitoringBoolGaugeCellValue(struct TFE_MonitoringBoolGaugeCell *cell);
 
-// Returns a gauge of truth values with no labels, or null on failure.
+// Returns a gauge of truth values with no labels, or null on failure. Free it with
+// TFE_MonitoringDeleteBoolGauge0.
 TF_CAPI_EXPORT
 struct TFE_MonitoringBoolGauge0 *TFE_MonitoringNewBoolGauge0(const char *name,
                                                              TF_Status *status,
@@ -389,7 +392,8 @@ TF_CAPI_EXPORT void TFE_MonitoringDeleteBoolGauge0(struct TFE_MonitoringBoolGaug
 TF_CAPI_EXPORT
 struct TFE_MonitoringBoolGaugeCell *TFE_MonitoringGetCellBoolGauge0(struct TFE_MonitoringBoolGauge0 *gauge);
 
-// Returns a gauge of truth values with one label, or null on failure.
+// Returns a gauge of truth values with one label, or null on failure. Free it with
+// TFE_MonitoringDeleteBoolGauge1.
 TF_CAPI_EXPORT
 struct TFE_MonitoringBoolGauge1 *TFE_MonitoringNewBoolGauge1(const char *name,
                                                              TF_Status *status,
@@ -404,7 +408,8 @@ TF_CAPI_EXPORT
 struct TFE_MonitoringBoolGaugeCell *TFE_MonitoringGetCellBoolGauge1(struct TFE_MonitoringBoolGauge1 *gauge,
                                                                     const char *label1);
 
-// Returns a gauge of truth values with two labels, or null on failure.
+// Returns a gauge of truth values with two labels, or null on failure. Free it with
+// TFE_MonitoringDeleteBoolGauge2.
 TF_CAPI_EXPORT
 struct TFE_MonitoringBoolGauge2 *TFE_MonitoringNewBoolGauge2(const char *name,
                                                              TF_Status *status,
@@ -429,7 +434,7 @@ void TFE_MonitoringCounterCellIncrementBy(struct TFE_MonitoringCounterCell *cell
 // Returns the value.
 TF_CAPI_EXPORT int64_t TFE_MonitoringCounterCellValue(struct TFE_MonitoringCounterCell *cell);
 
-// Returns a counter with no labels, or null on failure.
+// Returns a counter with no labels, or null on failure. Free it with TFE_MonitoringDeleteCounter0.
 TF_CAPI_EXPORT
 struct TFE_MonitoringCounter0 *TFE_MonitoringNewCounter0(const char *name,
                                                          TF_Status *status,
@@ -442,7 +447,7 @@ TF_CAPI_EXPORT void TFE_MonitoringDeleteCounter0(struct TFE_MonitoringCounter0 *
 TF_CAPI_EXPORT
 struct TFE_MonitoringCounterCell *TFE_MonitoringGetCellCounter0(struct TFE_MonitoringCounter0 *counter);
 
-// Returns a counter with one label, or null on failure.
+// Returns a counter with one label, or null on failure. Free it with TFE_MonitoringDeleteCounter1.
 TF_CAPI_EXPORT
 struct TFE_MonitoringCounter1 *TFE_MonitoringNewCounter1(const char *name,
                                                          TF_Status *status,
@@ -457,7 +462,8 @@ TF_CAPI_EXPORT
 struct TFE_MonitoringCounterCell *TFE_MonitoringGetCellCounter1(struct TFE_MonitoringCounter1 *counter,
                                                                 const char *label1);
 
-// Returns a counter with two labels, or null on failure.
+// Returns a counter with two labels, or null on failure. Free it with
+// TFE_MonitoringDeleteCounter2.
 TF_CAPI_EXPORT
 struct TFE_MonitoringCounter2 *TFE_MonitoringNewCounter2(const char *name,
                                                          TF_Status *status,
@@ -482,7 +488,8 @@ void TFE_MonitoringIntGaugeCellSet(struct TFE_MonitoringIntGaugeCell *cell,
 // Returns the value.
 TF_CAPI_EXPORT int64_t TFE_MonitoringIntGaugeCellValue(struct TFE_MonitoringIntGaugeCell *cell);
 
-// Returns a gauge of integers with no labels, or null on failure.
+// Returns a gauge of integers with no labels, or null on failure. Free it with
+// TFE_MonitoringDeleteIntGauge0.
 TF_CAPI_EXPORT
 struct TFE_MonitoringIntGauge0 *TFE_MonitoringNewIntGauge0(const char *name,
                                                            TF_Status *status,
@@ -495,7 +502,8 @@ TF_CAPI_EXPORT void TFE_MonitoringDeleteIntGauge0(struct TFE_MonitoringIntGauge0
 TF_CAPI_EXPORT
 struct TFE_MonitoringIntGaugeCell *TFE_MonitoringGetCellIntGauge0(struct TFE_MonitoringIntGauge0 *gauge);
 
-// Returns a gauge of integers with one label, or null on failure.
+// Returns a gauge of integers with one label, or null on failure. Free it with
+// TFE_MonitoringDeleteIntGauge1.
 TF_CAPI_EXPORT
 struct TFE_MonitoringIntGauge1 *TFE_MonitoringNewIntGauge1(const char *name,
                                                            TF_Status *status,
@@ -510,7 +518,8 @@ TF_CAPI_EXPORT
 struct TFE_MonitoringIntGaugeCell *TFE_MonitoringGetCellIntGauge1(struct TFE_MonitoringIntGauge1 *gauge,
                                                                   const char *label1);
 
-// Returns a gauge of integers with two labels, or null on failure.
+// Returns a gauge of integers with two labels, or null on failure. Free it with
+// TFE_MonitoringDeleteIntGauge2.
 TF_CAPI_EXPORT
 struct TFE_MonitoringIntGauge2 *TFE_MonitoringNewIntGauge2(const char *name,
                                                            TF_Status *status,
@@ -547,7 +556,7 @@ struct TFE_MonitoringBuckets *TFE_MonitoringNewExponentialBuckets(double scale,
 // Frees the limits. Samplers have their own copy.
 TF_CAPI_EXPORT void TFE_MonitoringDeleteBuckets(struct TFE_MonitoringBuckets *buckets);
 
-// Returns a sampler with no labels, or null on failure.
+// Returns a sampler with no labels, or null on failure. Free it with TFE_MonitoringDeleteSampler0.
 TF_CAPI_EXPORT
 struct TFE_MonitoringSampler0 *TFE_MonitoringNewSampler0(const char *name,
                                                          struct TFE_MonitoringBuckets *buckets,
@@ -561,7 +570,7 @@ TF_CAPI_EXPORT void TFE_MonitoringDeleteSampler0(struct TFE_MonitoringSampler0 *
 TF_CAPI_EXPORT
 struct TFE_MonitoringSamplerCell *TFE_MonitoringGetCellSampler0(struct TFE_MonitoringSampler0 *sampler);
 
-// Returns a sampler with one label, or null on failure.
+// Returns a sampler with one label, or null on failure. Free it with TFE_MonitoringDeleteSampler1.
 TF_CAPI_EXPORT
 struct TFE_MonitoringSampler1 *TFE_MonitoringNewSampler1(const char *name,
                                                          struct TFE_MonitoringBuckets *buckets,
@@ -577,7 +586,8 @@ TF_CAPI_EXPORT
 struct TFE_MonitoringSamplerCell *TFE_MonitoringGetCellSampler1(struct TFE_MonitoringSampler1 *sampler,
                                                                 const char *label1);
 
-// Returns a sampler with two labels, or null on failure.
+// Returns a sampler with two labels, or null on failure. Free it with
+// TFE_MonitoringDeleteSampler2.
 TF_CAPI_EXPORT
 struct TFE_MonitoringSampler2 *TFE_MonitoringNewSampler2(const char *name,
                                                          struct TFE_MonitoringBuckets *buckets,
@@ -605,7 +615,8 @@ TF_CAPI_EXPORT
 void TFE_MonitoringStringGaugeCellValue(struct TFE_MonitoringStringGaugeCell *cell,
                                         TF_Buffer *buf);
 
-// Returns a gauge of strings with no labels, or null on failure.
+// Returns a gauge of strings with no labels, or null on failure. Free it with
+// TFE_MonitoringDeleteStringGauge0.
 TF_CAPI_EXPORT
 struct TFE_MonitoringStringGauge0 *TFE_MonitoringNewStringGauge0(const char *name,
                                                                  TF_Status *status,
@@ -618,7 +629,8 @@ TF_CAPI_EXPORT void TFE_MonitoringDeleteStringGauge0(struct TFE_MonitoringString
 TF_CAPI_EXPORT
 struct TFE_MonitoringStringGaugeCell *TFE_MonitoringGetCellStringGauge0(struct TFE_MonitoringStringGauge0 *gauge);
 
-// Returns a gauge of strings with one label, or null on failure.
+// Returns a gauge of strings with one label, or null on failure. Free it with
+// TFE_MonitoringDeleteStringGauge1.
 TF_CAPI_EXPORT
 struct TFE_MonitoringStringGauge1 *TFE_MonitoringNewStringGauge1(const char *name,
                                                                  TF_Status *status,
@@ -633,7 +645,8 @@ TF_CAPI_EXPORT
 struct TFE_MonitoringStringGaugeCell *TFE_MonitoringGetCellStringGauge1(struct TFE_MonitoringStringGauge1 *gauge,
                                                                         const char *label1);
 
-// Returns a gauge of strings with two labels, or null on failure.
+// Returns a gauge of strings with two labels, or null on failure. Free it with
+// TFE_MonitoringDeleteStringGauge2.
 TF_CAPI_EXPORT
 struct TFE_MonitoringStringGauge2 *TFE_MonitoringNewStringGauge2(const char *name,
                                                                  TF_Status *status,
@@ -650,7 +663,8 @@ struct TFE_MonitoringStringGaugeCell *TFE_MonitoringGetCellStringGauge2(struct T
                                                                         const char *label1,
                                                                         const char *label2);
 
-// Returns a gauge of strings with three labels, or null on failure.
+// Returns a gauge of strings with three labels, or null on failure. Free it with
+// TFE_MonitoringDeleteStringGauge3.
 TF_CAPI_EXPORT
 struct TFE_MonitoringStringGauge3 *TFE_MonitoringNewStringGauge3(const char *name,
                                                                  TF_Status *status,
@@ -669,7 +683,8 @@ struct TFE_MonitoringStringGaugeCell *TFE_MonitoringGetCellStringGauge3(struct T
                                                                         const char *label2,
                                                                         const char *label3);
 
-// Returns a gauge of strings with four labels, or null on failure.
+// Returns a gauge of strings with four labels, or null on failure. Free it with
+// TFE_MonitoringDeleteStringGauge4.
 TF_CAPI_EXPORT
 struct TFE_MonitoringStringGauge4 *TFE_MonitoringNewStringGauge4(const char *name,
                                                                  TF_Status *status,

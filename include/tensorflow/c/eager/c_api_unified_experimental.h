@@ -148,7 +148,8 @@ void TF_OutputListSetNumOutputs(struct TF_OutputList *list,
 // Returns the length of the list.
 TF_CAPI_EXPORT int TF_OutputListNumOutputs(struct TF_OutputList *list);
 
-// Returns one item, or null if there is none at `index`.
+// Returns one item, or null if there is none at `index`. The list does not own its items: free
+// each once, with TF_DeleteAbstractTensor.
 TF_CAPI_EXPORT struct TF_AbstractTensor *TF_OutputListGet(struct TF_OutputList *list, int index);
 
 // Appends a tensor, which the caller still frees.

@@ -28,7 +28,7 @@ TF_CAPI_EXPORT void *TFE_HandleToDLPack(TFE_TensorHandle *h, TF_Status *status);
 // stays the caller's. Its deleter runs once, on a thread of the caller's.
 //
 // Elements that are aligned and in row-major order are used in place and never written. Others are
-// copied.
+// copied. Free the handle with TFE_DeleteTensorHandle.
 TF_CAPI_EXPORT
 TFE_TensorHandle *TFE_HandleFromDLPack(void *dlm,
                                        TF_Status *status,

@@ -25,6 +25,7 @@
 #define TF_TSTRING_LITTLE_ENDIAN 1
 #define TF_le32toh(x) (x)
 
+/* The kind of a string. */
 typedef enum TF_TString_Type {
   TF_TSTR_SMALL = 0,
   TF_TSTR_LARGE = 1,
@@ -33,45 +34,54 @@ typedef enum TF_TString_Type {
   TF_TSTR_TYPE_MASK = 3
 } TF_TString_Type;
 
+/* The most bytes that a small string holds. */
 enum { TF_TString_SmallCapacity = 22 };
 
-/* Counts the views of some bytes. */
 struct TStringOwnerCApi;
+/* Adds a view to the count. */
 typedef void (*tstring_owner_ref_t)(struct TStringOwnerCApi *self);
+/* Takes a view off the count. */
 typedef bool (*tstring_owner_unref_t)(struct TStringOwnerCApi *self);
+/* Counts the views of some bytes. */
 typedef struct TStringOwnerCApi {
   tstring_owner_ref_t ref;
   tstring_owner_unref_t unref;
   void *obj;
 } TStringOwnerCApi;
 
+/* A cell of the small kind. */
 typedef struct TF_TString_Small {
   uint8_t size;
   char str[TF_TString_SmallCapacity + 1];
 } TF_TString_Small;
 
+/* A cell of the large kind. */
 typedef struct TF_TString_Large {
   size_t size;
   size_t cap; /* Without the terminator. */
   char *ptr;
 } TF_TString_Large;
 
+/* A cell of the offset kind. */
 typedef struct TF_TString_Offset {
   uint32_t size;
   uint32_t offset;
   uint32_t count;
 } TF_TString_Offset;
 
+/* A cell of the view kind. */
 typedef struct TF_TString_View {
   size_t size;
   const char *ptr;
   TStringOwnerCApi *owner_ref;
 } TF_TString_View;
 
+/* The bytes of any cell. */
 typedef struct TF_TString_Raw {
   uint8_t raw[24];
 } TF_TString_Raw;
 
+/* A cell that is not small. */
 typedef union TF_TString_Union {
   TF_TString_Large large;
   TF_TString_Offset offset;
@@ -79,6 +89,7 @@ typedef union TF_TString_Union {
   TF_TString_Raw raw;
 } TF_TString_Union;
 
+/* A string. TF_TString_Init starts one, and TF_TString_Dealloc frees what it owns. */
 typedef struct TF_TString {
   union {
     TF_TString_Small smll;
@@ -89,8 +100,11 @@ typedef struct TF_TString {
   } u;
 } TF_TString;
 
+/* The smaller size. */
 static inline size_t TF_min(size_t a, size_t b) { return b < a ? b : a; }
+/* The larger size. */
 static inline size_t TF_max(size_t a, size_t b) { return b > a ? b : a; }
+/* `size`, rounded up to a multiple of 16. */
 static inline size_t TF_align16(size_t size) { return (size + 15) / 16 * 16; }
 
 /* The length in a `size` field. */
@@ -104,10 +118,12 @@ static inline size_t TF_TString_ToInternalSizeT(size_t size, TF_TString_Type typ
 /* Makes uninitialized memory an empty string. */
 static inline void TF_TString_Init(TF_TString *str) { memset(str, 0, sizeof *str); }
 
+/* The string's kind. */
 static inline TF_TString_Type TF_TString_GetType(const TF_TString *str) {
   return (TF_TString_Type)(str->u.raw.raw[0] % 4);
 }
 
+/* The string's length in bytes. */
 static inline size_t TF_TString_GetSize(const TF_TString *str) {
   TF_TString_Type type = TF_TString_GetType(str);
   if (type == TF_TSTR_SMALL) return TF_TString_ToActualSizeT(str->u.smll.size);
@@ -122,6 +138,7 @@ static inline size_t TF_TString_GetCapacity(const TF_TString *str) {
   return type == TF_TSTR_LARGE ? str->u.large.cap : 0;
 }
 
+/* The string's bytes, which last until it is changed. */
 static inline const char *TF_TString_GetDataPointer(const TF_TString *str) {
   TF_TString_Type type = TF_TString_GetType(str);
   if (type == TF_TSTR_SMALL) return str->u.smll.str;
@@ -244,6 +261,7 @@ static inline void TF_TString_AppendN(TF_TString *dst, const char *src, size_t s
   memcpy(TF_TString_ResizeUninitialized(dst, start + size) + start, src, size);
 }
 
+/* Adds a copy of the bytes of `src` to the end of `dst`. */
 static inline void TF_TString_Append(TF_TString *dst, const TF_TString *src) {
   size_t size = TF_TString_GetSize(src);
   if (dst == src && size > 0) {

@@ -3,8 +3,10 @@
 #ifndef XLA_TSL_C_TSL_STATUS_H_
 #define XLA_TSL_C_TSL_STATUS_H_
 
+/* See TF_Status. */
 typedef struct TSL_Status TSL_Status;
 
+/* See TF_Code. */
 typedef enum TSL_Code {
   TSL_OK = 0,
   TSL_CANCELLED = 1,
@@ -29,6 +31,7 @@ typedef enum TSL_Code {
 extern "C" {
 #endif
 
+/* Is shown one payload of a status. The strings last until it returns. */
 typedef void (*TSL_PayloadVisitor)(const char *key, const char *value, void *capture);
 
 #ifdef __cplusplus

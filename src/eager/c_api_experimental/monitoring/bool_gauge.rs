@@ -35,7 +35,8 @@ pub extern "C" fn TFE_MonitoringBoolGaugeCellValue(
 /// A gauge of truth values with no labels.
 pub struct TFE_MonitoringBoolGauge0(Metric<TFE_MonitoringBoolGaugeCell>);
 
-/// Returns a gauge of truth values with no labels, or null on failure.
+/// Returns a gauge of truth values with no labels, or null on failure. Free it with
+/// TFE_MonitoringDeleteBoolGauge0.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_MonitoringNewBoolGauge0(
     name: Text,
@@ -62,7 +63,8 @@ pub extern "C" fn TFE_MonitoringGetCellBoolGauge0(
 /// A gauge of truth values with one label.
 pub struct TFE_MonitoringBoolGauge1(Metric<TFE_MonitoringBoolGaugeCell>);
 
-/// Returns a gauge of truth values with one label, or null on failure.
+/// Returns a gauge of truth values with one label, or null on failure. Free it with
+/// TFE_MonitoringDeleteBoolGauge1.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_MonitoringNewBoolGauge1(
     name: Text,
@@ -91,7 +93,8 @@ pub extern "C" fn TFE_MonitoringGetCellBoolGauge1(
 /// A gauge of truth values with two labels.
 pub struct TFE_MonitoringBoolGauge2(Metric<TFE_MonitoringBoolGaugeCell>);
 
-/// Returns a gauge of truth values with two labels, or null on failure.
+/// Returns a gauge of truth values with two labels, or null on failure. Free it with
+/// TFE_MonitoringDeleteBoolGauge2.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_MonitoringNewBoolGauge2(
     name: Text,

@@ -33,7 +33,7 @@ pub extern "C" fn TFE_MonitoringCounterCellValue(cell: Shared<TFE_MonitoringCoun
 /// A counter with no labels.
 pub struct TFE_MonitoringCounter0(Metric<TFE_MonitoringCounterCell>);
 
-/// Returns a counter with no labels, or null on failure.
+/// Returns a counter with no labels, or null on failure. Free it with TFE_MonitoringDeleteCounter0.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_MonitoringNewCounter0(
     name: Text,
@@ -60,7 +60,7 @@ pub extern "C" fn TFE_MonitoringGetCellCounter0(
 /// A counter with one label.
 pub struct TFE_MonitoringCounter1(Metric<TFE_MonitoringCounterCell>);
 
-/// Returns a counter with one label, or null on failure.
+/// Returns a counter with one label, or null on failure. Free it with TFE_MonitoringDeleteCounter1.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_MonitoringNewCounter1(
     name: Text,
@@ -89,7 +89,8 @@ pub extern "C" fn TFE_MonitoringGetCellCounter1(
 /// A counter with two labels.
 pub struct TFE_MonitoringCounter2(Metric<TFE_MonitoringCounterCell>);
 
-/// Returns a counter with two labels, or null on failure.
+/// Returns a counter with two labels, or null on failure. Free it with
+/// TFE_MonitoringDeleteCounter2.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_MonitoringNewCounter2(
     name: Text,

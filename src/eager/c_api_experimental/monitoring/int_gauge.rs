@@ -33,7 +33,8 @@ pub extern "C" fn TFE_MonitoringIntGaugeCellValue(cell: Shared<TFE_MonitoringInt
 /// A gauge of integers with no labels.
 pub struct TFE_MonitoringIntGauge0(Metric<TFE_MonitoringIntGaugeCell>);
 
-/// Returns a gauge of integers with no labels, or null on failure.
+/// Returns a gauge of integers with no labels, or null on failure. Free it with
+/// TFE_MonitoringDeleteIntGauge0.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_MonitoringNewIntGauge0(
     name: Text,
@@ -60,7 +61,8 @@ pub extern "C" fn TFE_MonitoringGetCellIntGauge0(
 /// A gauge of integers with one label.
 pub struct TFE_MonitoringIntGauge1(Metric<TFE_MonitoringIntGaugeCell>);
 
-/// Returns a gauge of integers with one label, or null on failure.
+/// Returns a gauge of integers with one label, or null on failure. Free it with
+/// TFE_MonitoringDeleteIntGauge1.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_MonitoringNewIntGauge1(
     name: Text,
@@ -89,7 +91,8 @@ pub extern "C" fn TFE_MonitoringGetCellIntGauge1(
 /// A gauge of integers with two labels.
 pub struct TFE_MonitoringIntGauge2(Metric<TFE_MonitoringIntGaugeCell>);
 
-/// Returns a gauge of integers with two labels, or null on failure.
+/// Returns a gauge of integers with two labels, or null on failure. Free it with
+/// TFE_MonitoringDeleteIntGauge2.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_MonitoringNewIntGauge2(
     name: Text,

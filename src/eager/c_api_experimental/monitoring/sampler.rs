@@ -64,7 +64,7 @@ pub extern "C" fn TFE_MonitoringDeleteBuckets(buckets: Option<Box<TFE_Monitoring
 /// A sampler with no labels.
 pub struct TFE_MonitoringSampler0(Metric<TFE_MonitoringSamplerCell>);
 
-/// Returns a sampler with no labels, or null on failure.
+/// Returns a sampler with no labels, or null on failure. Free it with TFE_MonitoringDeleteSampler0.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_MonitoringNewSampler0(
     name: Text,
@@ -92,7 +92,7 @@ pub extern "C" fn TFE_MonitoringGetCellSampler0(
 /// A sampler with one label.
 pub struct TFE_MonitoringSampler1(Metric<TFE_MonitoringSamplerCell>);
 
-/// Returns a sampler with one label, or null on failure.
+/// Returns a sampler with one label, or null on failure. Free it with TFE_MonitoringDeleteSampler1.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_MonitoringNewSampler1(
     name: Text,
@@ -122,7 +122,8 @@ pub extern "C" fn TFE_MonitoringGetCellSampler1(
 /// A sampler with two labels.
 pub struct TFE_MonitoringSampler2(Metric<TFE_MonitoringSamplerCell>);
 
-/// Returns a sampler with two labels, or null on failure.
+/// Returns a sampler with two labels, or null on failure. Free it with
+/// TFE_MonitoringDeleteSampler2.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_MonitoringNewSampler2(
     name: Text,

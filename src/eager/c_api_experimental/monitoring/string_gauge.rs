@@ -36,7 +36,8 @@ pub extern "C" fn TFE_MonitoringStringGaugeCellValue(
 /// A gauge of strings with no labels.
 pub struct TFE_MonitoringStringGauge0(Metric<TFE_MonitoringStringGaugeCell>);
 
-/// Returns a gauge of strings with no labels, or null on failure.
+/// Returns a gauge of strings with no labels, or null on failure. Free it with
+/// TFE_MonitoringDeleteStringGauge0.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_MonitoringNewStringGauge0(
     name: Text,
@@ -63,7 +64,8 @@ pub extern "C" fn TFE_MonitoringGetCellStringGauge0(
 /// A gauge of strings with one label.
 pub struct TFE_MonitoringStringGauge1(Metric<TFE_MonitoringStringGaugeCell>);
 
-/// Returns a gauge of strings with one label, or null on failure.
+/// Returns a gauge of strings with one label, or null on failure. Free it with
+/// TFE_MonitoringDeleteStringGauge1.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_MonitoringNewStringGauge1(
     name: Text,
@@ -92,7 +94,8 @@ pub extern "C" fn TFE_MonitoringGetCellStringGauge1(
 /// A gauge of strings with two labels.
 pub struct TFE_MonitoringStringGauge2(Metric<TFE_MonitoringStringGaugeCell>);
 
-/// Returns a gauge of strings with two labels, or null on failure.
+/// Returns a gauge of strings with two labels, or null on failure. Free it with
+/// TFE_MonitoringDeleteStringGauge2.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_MonitoringNewStringGauge2(
     name: Text,
@@ -123,7 +126,8 @@ pub extern "C" fn TFE_MonitoringGetCellStringGauge2(
 /// A gauge of strings with three labels.
 pub struct TFE_MonitoringStringGauge3(Metric<TFE_MonitoringStringGaugeCell>);
 
-/// Returns a gauge of strings with three labels, or null on failure.
+/// Returns a gauge of strings with three labels, or null on failure. Free it with
+/// TFE_MonitoringDeleteStringGauge3.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_MonitoringNewStringGauge3(
     name: Text,
@@ -156,7 +160,8 @@ pub extern "C" fn TFE_MonitoringGetCellStringGauge3(
 /// A gauge of strings with four labels.
 pub struct TFE_MonitoringStringGauge4(Metric<TFE_MonitoringStringGaugeCell>);
 
-/// Returns a gauge of strings with four labels, or null on failure.
+/// Returns a gauge of strings with four labels, or null on failure. Free it with
+/// TFE_MonitoringDeleteStringGauge4.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_MonitoringNewStringGauge4(
     name: Text,

@@ -42,12 +42,13 @@ pub(super) fn applies(shape: &FilterShape) -> bool {
 }
 
 /// Whether this method should be faster than the direct one, which can do without packing.
-pub(super) fn pays(shape: &FilterShape, geometry: &Geometry, is_packed: bool) -> bool {
+pub(super) fn pays<V: Simd>(shape: &FilterShape, geometry: &Geometry, is_packed: bool) -> bool {
     // Each cost is in multiply-adds that take as long.
     const PACKING_A_WEIGHT: f64 = 30.0;
     const FETCHING_A_WEIGHT: f64 = 14.0;
-    const TRANSFORMING_A_WEIGHT: f64 = 3.0;
     const TRANSFORMING_A_PIXEL: f64 = 14.0;
+    // The second-level cache bounds this, so it does not speed up with the widest vectors.
+    let transforming_a_weight = if V::LANES > 8 { 12.0 } else { 3.0 };
     let FilterShape { input_channels, output_channels, .. } = *shape;
     if !applies(shape) {
         return false;
@@ -58,7 +59,7 @@ pub(super) fn pays(shape: &FilterShape, geometry: &Geometry, is_packed: bool) ->
     let per_tile = 1.0 + TRANSFORMING_A_PIXEL * (inputs + outputs) / (inputs * outputs);
     let packing = if is_packed { 0.0 } else { 9.0 * PACKING_A_WEIGHT };
     let direct = 9.0 * (geometry.output_pixels() as f64).max(FETCHING_A_WEIGHT);
-    GRID as f64 * (tiles * per_tile + TRANSFORMING_A_WEIGHT) + packing < direct
+    GRID as f64 * (tiles * per_tile + transforming_a_weight) + packing < direct
 }
 
 /// # Safety
@@ -292,6 +293,7 @@ fn multiply<V: Simd>(
 mod tests {
     use super::*;
     use crate::conv::{Images, Padding, Window};
+    use crate::simd::portable::Portable;
 
     #[test]
     fn it_pays_for_wide_layers_on_images_of_several_tiles() {
@@ -304,10 +306,11 @@ mod tests {
             let geometry = Geometry::new(images, &window, padding, out, channels);
             let (input_channels, output_channels) = (channels, channels);
             let shape = FilterShape { window, input_channels, output_channels, groups: 1 };
-            pays(&shape, &geometry, true)
+            [pays::<Portable<8>>, pays::<Portable<16>>].map(|pays| pays(&shape, &geometry, true))
         };
-        assert!(pays_for(56, 64, 1) && pays_for(7, 512, 1));
-        assert!(!pays_for(2, 512, 1), "one tile does not repay transforming the weights");
-        assert!(!pays_for(56, 8, 1) && !pays_for(56, 64, 2));
+        assert_eq!([pays_for(56, 64, 1), pays_for(14, 256, 1)], [[true; 2]; 2]);
+        assert_eq!(pays_for(7, 512, 1), [true, false], "four tiles repay only narrow vectors");
+        assert_eq!(pays_for(2, 512, 1), [false; 2], "one does not repay transforming the weights");
+        assert_eq!([pays_for(56, 8, 1), pays_for(56, 64, 2)], [[false; 2]; 2]);
     }
 }

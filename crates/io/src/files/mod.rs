@@ -1,33 +1,52 @@
-//! The one way to the filesystem. Failures get TensorFlow's codes, and name the file.
+//! The one way to files, local or in memory. Failures get TensorFlow's codes, and name the file.
 
-use std::ffi::OsStr;
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, BufWriter, ErrorKind, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+mod failure;
+mod local;
+mod ram;
+mod system;
+
+use std::io::{BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use weir_core::{Bytes, Code, Error, Result, bail, try_filled};
+pub(crate) use failure::failure;
+pub use ram::{mount, unmount};
+use system::{FileSystem, Kind, Readable, Writable, system_of};
+use weir_core::{Bytes, Result, bail, try_filled};
 
-/// The local path that a string tensor or a C string spells. It need not be UTF-8.
+/// The path that a string tensor or a C string spells, if it is on a filesystem of ours.
 pub fn path_of(name: &[u8]) -> Result<&Path> {
     let local = name.strip_prefix(b"file://").unwrap_or(name);
     let is_scheme = |byte: &&u8| byte.is_ascii_alphanumeric() || **byte == b'.';
     let (scheme, rest) = local.split_at(local.iter().take_while(is_scheme).count());
-    if !scheme.is_empty() && rest.starts_with(b"://") {
+    if !matches!(scheme, b"" | b"ram") && rest.starts_with(b"://") {
         let (scheme, name) = (scheme.escape_ascii(), name.escape_ascii());
         bail!(
             Unimplemented,
             "file system scheme '{scheme}' is not supported: copy '{name}' to a local disk"
         );
     }
-    Ok(Path::new(OsStr::from_bytes(local)))
+    verbatim_path(local)
+}
+
+/// The path that has these bytes. They need not be UTF-8.
+#[cfg(unix)]
+pub fn verbatim_path(bytes: &[u8]) -> Result<&Path> {
+    use std::os::unix::ffi::OsStrExt;
+    Ok(Path::new(std::ffi::OsStr::from_bytes(bytes)))
+}
+
+/// The path that has these bytes.
+#[cfg(not(unix))]
+pub fn verbatim_path(bytes: &[u8]) -> Result<&Path> {
+    str::from_utf8(bytes)
+        .map(Path::new)
+        .or_else(|_| bail!(InvalidArgument, "the path is not UTF-8: '{}'", bytes.escape_ascii()))
 }
 
 /// The string element that spells `path`.
 pub fn name_of(path: &Path) -> Bytes {
-    Bytes::copy_from_slice(path.as_os_str().as_bytes())
+    Bytes::copy_from_slice(path.as_os_str().as_encoded_bytes())
 }
 
 /// `path` with `suffix` at the end of its last part.
@@ -39,22 +58,21 @@ pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
 
 /// This machine's name, which tells its files from those of others in a shared folder.
 pub fn host_name() -> String {
-    let name = fs::read_to_string("/proc/sys/kernel/hostname");
+    let name = std::fs::read_to_string("/proc/sys/kernel/hostname");
     name.as_deref().map_or("localhost", str::trim).into()
 }
 
 pub fn exists(path: &Path) -> bool {
-    path.exists()
+    system_of(path).kind(path).is_ok()
 }
 
 pub fn is_folder(path: &Path) -> bool {
-    path.is_dir()
+    system_of(path).kind(path).is_ok_and(|kind| kind == Kind::Folder)
 }
 
 /// The paths of what `folder` holds, in order.
 pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
-    let paths = fs::read_dir(folder).and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<_> = paths.map_err(failure("list", folder))?;
+    let mut paths = system_of(folder).list(folder).map_err(failure("list", folder))?;
     paths.sort();
     Ok(paths)
 }
@@ -74,25 +92,25 @@ pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
 
 /// Replaces `to`, if it exists, in one step that outlasts a loss of power.
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
-    fs::rename(from, to).map_err(failure("replace", to))?;
-    // Some filesystems cannot sync a folder, and the rename has happened either way.
-    let _ = File::open(folder_of(to)).and_then(|folder| folder.sync_all());
-    Ok(())
+    system_of_both(from, to)?.rename(from, to).map_err(failure("replace", to))
 }
 
 /// Gives `to` the contents of `from`, without a copy where the filesystem has links.
 pub fn duplicate(from: &Path, to: &Path) -> Result<()> {
-    let _ = fs::remove_file(to);
-    let copy = |_| {
-        let mut file = File::create_new(to)?;
-        io::copy(&mut File::open(from)?, &mut file).and_then(|_| file.sync_all())
-    };
-    fs::hard_link(from, to).or_else(copy).map_err(failure("write", to))
+    system_of_both(from, to)?.duplicate(from, to).map_err(failure("write", to))
+}
+
+fn system_of_both(from: &Path, to: &Path) -> Result<&'static dyn FileSystem> {
+    if ram::has(from) != ram::has(to) {
+        let (from, to) = (from.display(), to.display());
+        bail!(Unimplemented, "a file cannot move to another filesystem: from '{from}' to '{to}'");
+    }
+    Ok(system_of(to))
 }
 
 /// Removes a file or an empty folder that is no longer needed. Nothing is lost if it stays.
 pub fn discard(path: &Path) {
-    let _ = fs::remove_file(path).or_else(|_| fs::remove_dir(path));
+    let _ = system_of(path).remove(path);
 }
 
 pub fn folder_of(path: &Path) -> &Path {
@@ -102,28 +120,26 @@ pub fn folder_of(path: &Path) -> &Path {
 /// Makes the folders that lead to `path`.
 pub fn make_folder_of(path: &Path) -> Result<()> {
     let folder = folder_of(path);
-    fs::create_dir_all(folder).map_err(failure("create the folder", folder))
+    system_of(folder).make_folders(folder).map_err(failure("create the folder", folder))
 }
 
 /// A regular file that many threads can read at once.
 #[derive(Debug)]
 pub struct InputFile {
-    file: File,
+    file: Box<dyn Readable>,
     path: PathBuf,
     size: u64,
 }
 
 impl InputFile {
     pub fn open(path: &Path) -> Result<Self> {
-        // Without the flag, opening a FIFO waits for a writer.
-        let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path);
-        let file = file.map_err(failure("open", path))?;
-        let metadata = file.metadata().map_err(failure("open", path))?;
-        if !metadata.is_file() {
-            let kind = if metadata.is_dir() { "folder" } else { "pipe or device" };
+        let file = system_of(path).open(path).map_err(failure("open", path))?;
+        let (kind, size) = file.describe().map_err(failure("open", path))?;
+        if kind != Kind::File {
+            let kind = if kind == Kind::Folder { "folder" } else { "pipe or device" };
             bail!(FailedPrecondition, "found a {kind} in place of the file '{}'", path.display());
         }
-        Ok(Self { file, path: path.into(), size: metadata.len() })
+        Ok(Self { file, path: path.into(), size })
     }
 
     pub fn path(&self) -> &Path {
@@ -162,14 +178,14 @@ impl InputFile {
 /// A new file that others may read while it grows.
 #[derive(Debug)]
 pub struct OutputFile {
-    file: File,
+    file: Box<dyn Writable>,
     path: PathBuf,
 }
 
 impl OutputFile {
     pub fn create(path: &Path) -> Result<Self> {
         Ok(Self {
-            file: File::create_new(path).map_err(failure("write", path))?,
+            file: system_of(path).create(path).map_err(failure("write", path))?,
             path: path.into(),
         })
     }
@@ -182,7 +198,7 @@ impl OutputFile {
 /// A file that is written under a passing name, and vanishes unless it is renamed.
 #[derive(Debug)]
 pub struct Draft {
-    file: BufWriter<File>,
+    file: BufWriter<Box<dyn Writable>>,
     path: PathBuf,
 }
 
@@ -193,7 +209,7 @@ impl Draft {
         loop {
             let count = COUNT.fetch_add(1, Ordering::Relaxed);
             let path = with_suffix(destination, &format!(".draft-{}-{count}", std::process::id()));
-            match File::create_new(&path) {
+            match system_of(&path).create(&path) {
                 Ok(file) => return Ok(Self { file: BufWriter::new(file), path }),
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 Err(error) => return Err(failure("write", destination)(error)),
@@ -211,7 +227,7 @@ impl Draft {
 
     /// Waits until all is on the disk, and returns the passing name.
     pub fn settle(&mut self) -> Result<&Path> {
-        let synced = self.file.flush().and_then(|()| self.file.get_ref().sync_all());
+        let synced = self.file.flush().and_then(|()| self.file.get_ref().sync());
         synced.map_err(failure("write", &self.path))?;
         Ok(&self.path)
     }
@@ -220,39 +236,5 @@ impl Draft {
 impl Drop for Draft {
     fn drop(&mut self) {
         discard(&self.path);
-    }
-}
-
-pub(crate) fn failure(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |error| {
-        let cause = match error.kind() {
-            ErrorKind::NotFound => "no such file or folder".into(),
-            _ => error.to_string(),
-        };
-        Error::new(code_of(&error), format_args!("{cause}: cannot {action} '{}'", path.display()))
-    }
-}
-
-fn code_of(error: &io::Error) -> Code {
-    use ErrorKind as Kind;
-    if matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)) {
-        return Code::ResourceExhausted;
-    }
-    match error.kind() {
-        Kind::NotFound => Code::NotFound,
-        Kind::AlreadyExists => Code::AlreadyExists,
-        Kind::PermissionDenied | Kind::ReadOnlyFilesystem => Code::PermissionDenied,
-        Kind::InvalidInput | Kind::InvalidFilename | Kind::NotSeekable => Code::InvalidArgument,
-        Kind::IsADirectory | Kind::NotADirectory | Kind::DirectoryNotEmpty => {
-            Code::FailedPrecondition
-        }
-        Kind::StorageFull | Kind::QuotaExceeded | Kind::OutOfMemory | Kind::TooManyLinks => {
-            Code::ResourceExhausted
-        }
-        Kind::UnexpectedEof | Kind::FileTooLarge => Code::OutOfRange,
-        Kind::Unsupported | Kind::CrossesDevices => Code::Unimplemented,
-        Kind::TimedOut => Code::DeadlineExceeded,
-        Kind::StaleNetworkFileHandle => Code::Aborted,
-        _ => Code::Unknown,
     }
 }

@@ -3,11 +3,17 @@
 //! A child has only the thread that forked. [`Shield`] makes sure that no other thread held one of
 //! our locks at that moment, and [`generation`] tells the owners of threads that theirs are gone.
 
+#[cfg(unix)]
+mod handlers;
+
 use std::cell::Cell;
 use std::marker::PhantomData;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
+
+#[cfg(unix)]
+use handlers::register_handlers;
 
 static GENERATION: AtomicU64 = AtomicU64::new(0);
 /// The number of threads that hold a shield, and the bit [`FORKING`].
@@ -105,36 +111,6 @@ fn wait_until(done: impl Fn() -> bool) {
     }
 }
 
-#[inline]
-fn register_handlers() {
-    static REGISTERED: AtomicBool = AtomicBool::new(false);
-    static mut ONCE: libc::pthread_once_t = libc::PTHREAD_ONCE_INIT;
-    extern "C" fn register() {
-        // SAFETY: The handlers are plain functions, and the C library drops them on `dlclose`.
-        unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
-        REGISTERED.store(true, Release);
-    }
-    if !REGISTERED.load(Acquire) {
-        // SAFETY: Only `pthread_once` touches `ONCE`. Unlike Rust's `Once`, it survives a fork.
-        unsafe { libc::pthread_once(&raw mut ONCE, register) };
-    }
-}
-
-extern "C" fn before_fork() {
-    // Two shielded threads that fork at once must not wait for each other.
-    if DEPTH.get() > 0 {
-        release();
-    }
-    wait_until(|| STATE.fetch_or(FORKING, AcqRel) & FORKING == 0);
-    wait_until(|| STATE.load(Acquire) == FORKING);
-}
-
-extern "C" fn in_parent() {
-    STATE.fetch_add(usize::from(DEPTH.get() > 0), Relaxed);
-    STATE.fetch_and(!FORKING, Release);
-}
-
-extern "C" fn in_child() {
-    GENERATION.fetch_add(1, Relaxed);
-    STATE.store(usize::from(DEPTH.get() > 0), Release);
-}
+/// Other systems have no `fork`.
+#[cfg(not(unix))]
+fn register_handlers() {}
