@@ -93,7 +93,7 @@ def keyed(folder: Path) -> None:
         "picture": signature(lambda x: {"y": x}, spec([None, 2, 4, 3])),
         "planes": signature(lambda x: {"y": x}, spec([None, 3, None, None], tf.uint8)),
         "positive": signature(lambda x: {"y": x[x > 0]}, spec([None])),
-        "shifted": signature(lambda x, by=half: {"y": x + by}, spec([None]), spec([])),
+        "shifted": tf.function(lambda x, by=half: {"y": x + by}, [spec([None]), spec([])]),
     }
     tf.saved_model.save(model, folder, signatures)
     (folder / "fingerprint.pb").unlink(missing_ok=True)

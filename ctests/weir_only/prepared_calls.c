@@ -54,8 +54,10 @@ static void *run_without_allocating(void *argument) {
   TF_Status *own = status;
   long before = allocator_calls;
   for (int run = 0; run < RUNS; run++) {
-    OK(WEIR_RunPreparedCall(loop->call, loop->inputs, loop->num_inputs, loop->outputs,
-                            loop->num_outputs, own));
+    /* OK would allocate. */
+    WEIR_RunPreparedCall(loop->call, loop->inputs, loop->num_inputs, loop->outputs,
+                         loop->num_outputs, own);
+    CHECK(TF_GetCode(own) == TF_OK);
   }
   CHECK(allocator_calls == before);
   return NULL;

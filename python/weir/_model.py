@@ -67,7 +67,7 @@ class Model:
         results = (c_void_p * len(wanted))()
         arguments = strings(inputs), tensors, len(given), strings(wanted), results, len(wanted)
         call(library().WEIR_ModelRun, handle, key, *arguments)
-        owned = [Output(result) for result in results]
+        owned = [Output(result) for result in results if result]
         return {name: tensor.to_array(name) for name, tensor in zip(wanted, owned, strict=True)}
 
     def __call__(self, /, **inputs: ArrayLike) -> dict[str, NDArray[Any]]:

@@ -74,6 +74,10 @@ def png(pixels, orientation=1):
         ("x.csv", 'a, b, c\r\n"1", 2, 3\r\n,,\r\n\r\n-1, .5, +0\r\n'),
         ("x.csv", "a;b;c\n1;2;3\n-1;0,5;0\n"),
         ("x.csv", "id,x_2,x_0,x_1\nfirst,3,1,2\nsecond,0,-1,0.5\n"),
+        ("x.csv", "Sales,,\nYear,2020,\na,b,c\nm,m,kg\n1,2,3\n-1,0.5,0\n"),
+        ("x.csv", "sep=;\na;;b;c;\n1;;2;3;\n-1;;0,5;0;\n"),
+        ("x.csv", ",0,1,2\n0,1,2,3\n1,-1,0.5,0\n"),
+        ("x.csv", ",a,b,c\n0,1,2,3\n1,-1,0.5,0\n"),
         ("x.tsv", "1\t2\t3\n-1\t0.5\t0\n".encode("utf-16")),
         ("x.txt", " 1.0e+00  2  3\n-1.0e+00 0.5 0\n"),
         ("a=b.csv", "1,2,3\r-1,0.5,0\r"),
@@ -94,7 +98,7 @@ def test_arguments_make_a_batch():
 def test_several_inputs():
     inputs = {"pair": [[1, 2.5], [3, 4]], "count": [2, -1], "word": ["a, b", "é"]}
     np.savez_compressed("all.npz", **inputs)
-    table = 'Sales\n\nWord,count,pair_0,pair_1\n"a, b",2,1,2.5\né,-1.0,3,4\n'
+    table = 'Sales\n\nWord,count,Pair 0,Pair 1\n"a, b",2,1,2.5\né,-1.0,3,4\n'
     for name in ["all.npz", file("all.json", json.dumps(inputs)), file("all.csv", table)]:
         assert values(KEYED, name) == ANSWER
     words = file("words.txt", "\ufeffa, b\r\né")
@@ -115,6 +119,9 @@ def test_several_inputs():
         ("x.json", "[1, 2, null]", "element 2 is null"),
         ("x.json", "[1, 2, 3", "line 1 column 8"),
         ("x.json", '{"a": 1, "b": 2}', "takes 'x', but there is only 'a', 'b'"),
+        ("x.json", "[1, 2, NaN]", "need quotes"),
+        ("x.csv", "0,1,2\n4,5,6\n", "numbers of the columns"),
+        ("x.csv", "1,2,3\nn/a,n/a,n/a\n4,5,6\n", "line 2, column 1"),
         ("x.csv", "", "empty"),
         ("x.csv", "a,b,c\n", "no rows"),
         ("x.csv", "1,2,3\n4,,6\n", "line 2, column 2"),
@@ -145,7 +152,7 @@ def test_a_bad_file_is_explained(name, contents, phrase):
         (USAGE, ["--output", "y.npy"], "--fetch"),
         (USAGE, ["--output", "y.pdf"], ".npz"),
         (RUN_FAILED, ["count=[1, 2, 3]", "pair=[[1, 2], [3, 4]]", 'word="a"'], "Mul"),
-        (BAD_OUTPUT, ["count=1", "pair=[1, 2]", 'word="a"', "-o", "/dev/null/y.json"], "y"),
+        (BAD_OUTPUT, ["count=1", "pair=[1, 2]", 'word="a"', "-o", "/dev/null/y.json"], "null"),
     ],
 )
 def test_mistakes(code, arguments, phrase):
@@ -181,25 +188,27 @@ def test_pictures_are_fitted_to_the_input():
     np.testing.assert_array_equal(picture(large, opaque), [PICTURE, PICTURE])
     np.testing.assert_allclose(picture(large, "--pixels", "-1:1"), [PICTURE / 127.5 - 1], atol=1e-6)
     np.testing.assert_array_equal(picture(opaque, signature="planes"), [PICTURE.transpose(2, 0, 1)])
-    assert "PNG" in refusal(
+    assert "end of file" in refusal(
         BAD_INPUT, "run", KEYED, file("cut.png", png(PICTURE)[:40]), "--signature", "picture"
     )
 
 
 @pytest.mark.parametrize(
     ("orientation", "stored"),
-    enumerate(
-        [
-            PICTURE,
-            PICTURE[:, ::-1],
-            np.rot90(PICTURE, 2),
-            PICTURE[::-1],
-            PICTURE.transpose(1, 0, 2),
-            np.rot90(PICTURE),
-            np.rot90(PICTURE, 2).transpose(1, 0, 2),
-            np.rot90(PICTURE, -1),
-        ],
-        1,
+    list(
+        enumerate(
+            [
+                PICTURE,
+                PICTURE[:, ::-1],
+                np.rot90(PICTURE, 2),
+                PICTURE[::-1],
+                PICTURE.transpose(1, 0, 2),
+                np.rot90(PICTURE),
+                np.rot90(PICTURE, 2).transpose(1, 0, 2),
+                np.rot90(PICTURE, -1),
+            ],
+            1,
+        )
     ),
 )
 def test_photos_are_turned_upright(orientation, stored):
@@ -221,4 +230,4 @@ def test_a_string_input_takes_whole_files_or_lines():
     assert values(KEYED, file("a.wav", bytes(5)), file("b.png", "x"), "--signature", "length") == {
         "y": [5, 1]
     }
-    assert values(MODELS / "vocabulary", file("words.txt", "lock\nriver\n"))["ids"] == [2, 3]
+    assert values(MODELS / "vocabulary", file("words.txt", "lock \r\rriver\n\n"))["ids"] == [2, 3]

@@ -97,7 +97,9 @@ impl Reader<'_> {
             "csv" | "tsv" => self.table(&bytes)?,
             "txt" if input()?.dtype == DType::String => {
                 let text = formats::text(&bytes)?;
-                let lines = Vec::from_iter(text.lines().map(|line| Bytes::from(line.to_owned())));
+                let lines = text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty());
+                let lines = Vec::from_iter(lines.map(|line| Bytes::from(line.to_owned())));
+                ensure!(!lines.is_empty(), "the file is empty");
                 one(Tensor::new(&[lines.len()], &lines)?)
             }
             "txt" => self.table(&bytes)?,

@@ -24,5 +24,5 @@ pub use object::{Object, Opaque};
 pub use shape::{
     Dim, Dims, MAX_RANK, PartialShape, axis_index, copy_dims, element_count, merge_dims,
 };
-pub use storage::{ALIGNMENT, try_filled};
+pub use storage::{ALIGNMENT, try_filled, try_reserved};
 pub use tensor::Tensor;

@@ -18,9 +18,15 @@ pub const SMALL_BYTES: usize = 64;
 
 /// `vec![value; len]`, except that running out of memory is an error.
 pub fn try_filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
+    let mut cells = try_reserved(len)?;
+    cells.resize(len, value);
+    Ok(cells)
+}
+
+/// `Vec::with_capacity(len)`, except that running out of memory is an error.
+pub fn try_reserved<T>(len: usize) -> Result<Vec<T>> {
     let mut cells = Vec::new();
     cells.try_reserve_exact(len).map_err(|_| out_of_memory(len, size_of::<T>()))?;
-    cells.resize(len, value);
     Ok(cells)
 }
 
@@ -91,6 +97,10 @@ impl Storage {
     pub fn small() -> triomphe::Arc<Self> {
         let memory = Memory::Small([0; _]);
         Self { memory, exposed: false.into(), derived: Mutex::default() }.into()
+    }
+
+    pub fn strings(cells: Vec<Bytes>) -> Self {
+        Self { memory: Memory::Strings(cells), exposed: false.into(), derived: Mutex::default() }
     }
 
     pub fn foreign(memory: Box<dyn AsRef<[u8]> + Send + Sync>) -> Self {

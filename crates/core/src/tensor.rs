@@ -60,6 +60,12 @@ impl Tensor {
         Self::new(&[], &[element])
     }
 
+    /// A vector that takes over `strings`, which spares it filling and then replacing empty ones.
+    pub fn from_strings(strings: Vec<Bytes>) -> Self {
+        let len = strings.len();
+        Self::over(Storage::strings(strings).into(), DType::String, &[len], len)
+    }
+
     /// An int32 or int64 tensor.
     pub fn from_ints(dtype: DType, dims: &[usize], ints: &[i64]) -> Result<Self> {
         if dtype == DType::I64 {

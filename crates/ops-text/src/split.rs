@@ -1,7 +1,7 @@
 //! Splits strings into tokens, which come out as a sparse matrix with a row for each string.
 
 use smallvec::smallvec;
-use weir_core::{Bytes, DType, PartialShape, Result, Tensor};
+use weir_core::{Bytes, DType, PartialShape, Result, Tensor, try_reserved};
 use weir_graph::{Fact, Node};
 use weir_op::{Kernel, Op};
 
@@ -38,16 +38,16 @@ fn kernel(
             counts.push(spans.len() - before);
         }
         let mut indices = context.allocate(DType::I64, &[spans.len(), 2])?;
-        let mut tokens = context.allocate(DType::String, &[spans.len()])?;
         let mut places = indices.elements_mut::<i64>()?.as_chunks_mut().0.iter_mut();
         for (row, &count) in (0..).zip(&counts) {
             (0..count as i64).zip(&mut places).for_each(|(column, place)| *place = [row, column]);
         }
         // A loop apart, since each slice's atomic count waits for all the stores before it.
-        let mut slots = tokens.elements_mut::<Bytes>()?.iter_mut().zip(spans);
+        let (mut tokens, mut spans) = (try_reserved(spans.len())?, spans.into_iter());
         for (string, &count) in strings.iter().zip(&counts) {
-            slots.by_ref().take(count).for_each(|(token, span)| *token = string.slice(span));
+            tokens.extend(spans.by_ref().take(count).map(|span| string.slice(span)));
         }
+        let tokens = Tensor::from_strings(tokens);
         let widest = counts.into_iter().max().unwrap_or(0);
         Ok(smallvec![indices, tokens, Tensor::new(&[2], &[rows as i64, widest as i64])?])
     }))

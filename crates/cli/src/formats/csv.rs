@@ -39,12 +39,15 @@ pub fn read(text: &str, inputs: &[Parameter]) -> Result<Contents> {
         let keys = listed(inputs.iter().map(|input| &input.key));
         bail!(InvalidArgument, "the table needs a header that names the inputs: {keys}");
     };
-    let has_number = |row: &Row| row.fields.iter().any(|field| table.number(field).is_some());
-    let headers = if input.dtype == DType::String { 0 } else { usize::from(!has_number(&rows[0])) };
-    check_widths(&rows[0], &rows[headers..])?;
-    table
-        .array(input, &rows[headers..], &Vec::from_iter(0..rows[0].fields.len()))
-        .map(Contents::One)
+    let (header, body) = table.header_and_body(&rows, input)?;
+    check_widths(header.unwrap_or(&rows[0]), body)?;
+    // pandas writes its index under no name, and a spreadsheet may write columns of nothing.
+    let is_index = |column| column == 0 && header.is_some_and(|it| it.fields[0].is_empty());
+    let is_blank =
+        |column: usize| rows.iter().all(|row| row.fields.get(column).is_none_or(str::is_empty));
+    let columns =
+        (0..body[0].fields.len()).filter(|&column| !is_index(column) && !is_blank(column));
+    table.array(input, body, &Vec::from_iter(columns)).map(Contents::One)
 }
 
 /// The rows that hold anything, and whether a comma in them is a decimal one. The delimiter is the
@@ -72,10 +75,11 @@ fn rows(text: &str, delimiter: u8) -> Result<Vec<Row>> {
     for record in reader.into_records() {
         let mut fields = record.map_err(|cause| error!(InvalidArgument, "{cause}"))?;
         let line = fields.position().map_or(0, csv::Position::line);
+        fields.trim();
         if delimiter == b' ' {
             fields = fields.iter().filter(|field| !field.is_empty()).collect();
         }
-        if fields.iter().any(|field| !field.trim().is_empty()) {
+        if fields.iter().any(|field| !field.is_empty()) {
             rows.push(Row { line, fields });
         }
     }
@@ -85,10 +89,9 @@ fn rows(text: &str, delimiter: u8) -> Result<Vec<Row>> {
 /// The column that has the input's key, or those from `KEY_0` on.
 fn columns_of(input: &Parameter, header: &Row) -> Vec<usize> {
     let find = |name: String| {
-        let names = || header.fields.iter().map(str::trim);
-        names()
-            .position(|it| it == name)
-            .or_else(|| names().position(|it| it.eq_ignore_ascii_case(&name)))
+        let loosely = |text: &str| text.to_lowercase().replace([' ', '-'], "_");
+        let exact = header.fields.iter().position(|it| it == name);
+        exact.or_else(|| header.fields.iter().position(|it| loosely(it) == loosely(&name)))
     };
     match find(input.key.clone()) {
         Some(column) => vec![column],
@@ -115,6 +118,36 @@ struct Table {
 }
 
 impl Table {
+    /// A header has names and no numbers, or is that of pandas. Only titles and notes are above it.
+    fn header_and_body<'a>(
+        &self,
+        rows: &'a [Row],
+        input: &Parameter,
+    ) -> Result<(Option<&'a Row>, &'a [Row])> {
+        let is_word = |field: &str| !field.is_empty() && self.number(field).is_none();
+        let counts_up =
+            |fields: &[&str]| fields.iter().enumerate().all(|(at, it)| *it == at.to_string());
+        let first = Vec::from_iter(&rows[0].fields);
+        if let ["", names @ ..] = &first[..]
+            && counts_up(names)
+        {
+            return Ok((Some(&rows[0]), &rows[1..]));
+        }
+        ensure!(
+            first.len() < 3 || rows.len() == 1 || !counts_up(&first),
+            "line {} may be the numbers of the columns. Delete it, or write 0.0 first if it is data",
+            rows[0].line
+        );
+        let wordy =
+            rows.iter().take(MAX_HEADER_ROW).take_while(|row| row.fields.iter().any(is_word));
+        let is_header = |row: &&Row| row.fields.iter().all(|field| self.number(field).is_none());
+        let wordy = Vec::from_iter(wordy.filter(|_| input.dtype != DType::String));
+        Ok(match wordy.iter().rposition(is_header) {
+            Some(at) => (Some(&rows[at]), &rows[at + 1..]),
+            None => (None, rows),
+        })
+    }
+
     fn array(&self, input: &Parameter, body: &[Row], columns: &[usize]) -> Result<Array> {
         let cell = |Row { line, fields }: &Row, column: usize| {
             let field = &fields[column];
@@ -122,7 +155,7 @@ impl Table {
                 return Ok(Cell::Text(field.to_owned().into()));
             }
             self.number(field).ok_or_else(|| {
-                let advice = match field.trim() {
+                let advice = match field {
                     "" => "Fill it in, or write nan",
                     _ => "Write it like -1234.5",
                 };
@@ -139,7 +172,6 @@ impl Table {
 
     /// 1,234 may be a thousand or one, so it is neither.
     fn number(&self, field: &str) -> Option<Cell> {
-        let field = field.trim();
         match field.split_once(',').filter(|_| self.has_decimal_comma) {
             Some((whole, fraction)) => {
                 let digits = whole.trim_start_matches(['-', '+']);

@@ -9,7 +9,11 @@ use super::{Array, Contents};
 /// Several values, one to a line, count as a list.
 pub fn read(text: &str) -> Result<Contents> {
     let values = Deserializer::from_str(text).into_iter().collect::<Result<Vec<Value>, _>>();
-    let mut values = values.map_err(|cause| error!(InvalidArgument, "it is not JSON: {cause}"))?;
+    let mut values = values.map_err(|cause| {
+        let is_pythons = text.contains("NaN") || text.contains("Infinity");
+        let advice = if is_pythons { ". NaN and Infinity need quotes" } else { "" };
+        error!(InvalidArgument, "it is not JSON: {cause}{advice}")
+    })?;
     ensure!(!values.is_empty(), "it is empty");
     let mut value = if values.len() == 1 { values.remove(0) } else { Value::Array(values) };
     if let Some(object) = value.as_object_mut() {

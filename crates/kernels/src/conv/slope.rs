@@ -13,7 +13,7 @@ use crate::simd::{Simd, vectorized, with_simd};
 /// The channels of a tile.
 const MAX_CHANNELS: usize = 6;
 /// Fewer pixels than this would not repay a pass over the filter.
-const BAND_PIXELS: usize = 256;
+const BAND_PIXELS: usize = 128;
 
 struct Job<'a> {
     images: Images<'a>,
@@ -69,14 +69,17 @@ impl Job<'_> {
                 let tiles = rows.len().div_ceil(MAX_CHANNELS);
                 for tile in (0..tiles).map(|index| share(rows.len(), tiles, index)) {
                     let row = rows.start + tile.start;
-                    for column in (0..self.outputs).step_by(2 * V::LANES) {
+                    for column in (0..self.outputs).step_by(V::PANEL) {
                         let out = &mut out[(row - first) * self.outputs + column..];
+                        let vectors = (self.outputs - column).min(V::PANEL) / V::LANES;
                         macro_rules! by_size {
                             ($($rows:literal)*) => {
-                                match (tile.len(), self.outputs - column > V::LANES) {
-                                    $(($rows, true) => self.tile::<V, $rows, 2>(lines.clone(), row, column, out),
-                                    ($rows, false) => self.tile::<V, $rows, 1>(lines.clone(), row, column, out),)*
-                                    _ => unreachable!("a tile has at most {MAX_CHANNELS} channels"),
+                                match (tile.len(), vectors) {
+                                    $(($rows, 1) => self.tile::<V, $rows, 1>(lines.clone(), row, column, out),
+                                    ($rows, 2) => self.tile::<V, $rows, 2>(lines.clone(), row, column, out),
+                                    ($rows, 3) if V::TILE_VECTORS > 2 => self.tile::<V, $rows, 3>(lines.clone(), row, column, out),
+                                    ($rows, 4) if V::TILE_VECTORS > 2 => self.tile::<V, $rows, 4>(lines.clone(), row, column, out),)*
+                                    _ => unreachable!("a tile has at most {MAX_CHANNELS} channels and a panel"),
                                 }
                             };
                         }

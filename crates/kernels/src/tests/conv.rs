@@ -231,7 +231,7 @@ fn pooling_leaves_out_padding_and_only_means_keep_nan() {
 fn filter_slopes_agree_with_a_plain_loop() {
     let random = &mut Random(11);
     for _ in 0..40 {
-        let (channels, outputs) = (random.pick(&[1, 3, 7, 13]), random.pick(&[16, 32, 48]));
+        let (channels, outputs) = (random.pick(&[1, 3, 7, 13]), random.pick(&[16, 32, 48, 64, 80]));
         let case = Case::random(random, channels);
         let (windows, taps) = (case.windows(), case.window.size[0] * case.window.size[1]);
         let input = random.values(case.input.iter().product());

@@ -102,6 +102,7 @@ impl Prepared {
         })?;
         require_plain("output", &outputs)?;
         self.examples = outputs;
+        self.workspace.arena.stop_growing();
 
         let mut quiet = 0;
         for _ in 0..MAX_REHEARSALS {
