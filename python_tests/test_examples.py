@@ -28,6 +28,13 @@ def test_cmake_finds_the_package(programs, name):
     assert ran.returncode == 1 and "does not exist" in ran.stderr
 
 
+@pytest.mark.parametrize("library", ["tensorflow", "tensorflow_cc"])
+def test_the_default_linker_takes_each_name(moved, library, tmp_path):
+    libraries = [f"-L{moved}/lib", "-Wl,--no-as-needed", f"-l{library}", "-ltensorflow_framework"]
+    output("cc", EXAMPLES / "classify.c", f"-I{moved}/include", *libraries, "-o", tmp_path / "a")
+    check_six(tmp_path / "a", LD_LIBRARY_PATH=moved / "lib")
+
+
 def test_the_static_library_defines_only_our_names(moved):
     listing = ["nm", "--extern-only", "--defined-only", "--format=just-symbols"]
     names = output(*listing, moved / "lib/libtensorflow.a").split()

@@ -1,6 +1,7 @@
 """Weir gives the answers and static shapes that TensorFlow gave. Pytest runs this when asked to."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import combinations
 
@@ -72,3 +73,20 @@ def test_answers(name, optimize, monkeypatch):
         for fetch, answer in zip(expected, model.run_all(expected, feeds), strict=True):
             wanted = np.asarray(expected[fetch])
             assert error(answer, wanted) <= tolerance(name), f"{fetch} in run {run}"
+
+
+def test_concurrent_callers_get_the_same_bits(name):
+    """A fresh model tells whether the runs have effects, which would make their order matter."""
+
+    def bits(model, run):
+        answers = model.run_all(run[1], run[0])
+        return [it.tolist() if it.dtype == object else it.tobytes() for it in answers]
+
+    runs, model = recorded(name)[0], load(name)
+    alone = [bits(model, run) for run in runs]
+    if [bits(model, run) for run in runs] != alone:
+        fresh = load(name)
+        assert [bits(fresh, run) for run in runs] == alone
+        pytest.skip("its runs change its state")
+    with ThreadPoolExecutor(4) as callers:
+        assert list(callers.map(lambda run: bits(model, run), runs * 8)) == alone * 8
