@@ -55,17 +55,22 @@ def main() -> None:
 
     report = Report(arguments.stages)
     with closing(Replayer(arguments.replayer or build(), ROOT / "crates/weir")) as replayer:
-        for family, ops in selection.items():
-            print(family, end=" ", flush=True)
-            plan = Plan(family, ops, arguments.seed, arguments.count, tuple(arguments.case))
-            for mutant in mutants(plan):
-                verdict = replayer.judge(mutant.encoded) if mutant.encoded else ("skipped", "")
-                report.add(mutant, *verdict)
-                if arguments.case:
-                    print(f"\n{mutant.subject}: {verdict[0]}. {mutant.error}", end="")
-    print()
-    expected = {name for name in arguments.names if name[:1].isupper()} or report.tried
-    report.show(expected if arguments.names or arguments.case else replayer.ops, arguments.output)
+        try:
+            for family, ops in selection.items():
+                print(family, end=" ", flush=True)
+                plan = Plan(family, ops, arguments.seed, arguments.count, tuple(arguments.case))
+                for mutant in mutants(plan):
+                    verdict = replayer.judge(mutant.encoded) if mutant.encoded else ("skipped", "")
+                    report.add(mutant, *verdict)
+                    if arguments.case:
+                        print(f"\n{mutant.subject}: {verdict[0]}. {mutant.error}", end="")
+        finally:
+            # A long run that is interrupted still says what it has found.
+            print()
+            expected = {name for name in arguments.names if name[:1].isupper()} or report.tried
+            report.show(
+                expected if arguments.names or arguments.case else replayer.ops, arguments.output
+            )
     sys.exit(1 if report.findings or report.absent else 0)
 
 

@@ -98,6 +98,7 @@ def moves() -> Cases:
         yield op("QuantizedReshape", levels(dtype, 2, 6), [3, -1], -1.0, 1.0)
         parts = [levels(dtype, 2, width, 2) for width in (1, 3, 2)]
         yield op("QuantizedConcat", 1, parts, [-1.0, -3.0, 0.5], [1.0, 3.0, 2.0])
+    yield op("QuantizedReshape", bytes_of(2, 0), [0, -1], -1.0, 1.0)
     yield op("QuantizedReshape", bytes_of(2, 6), [5, -1], -1.0, 1.0).fails()
     yield op("QuantizedConcat", 0, [bytes_of(2, 2), bytes_of(2, 3)], [0.0, 0.0], [1.0, 1.0]).fails()
     flags: list[dict[str, bool]] = [{}, {"align_corners": True}, {"half_pixel_centers": True}]
@@ -172,6 +173,7 @@ def uniform() -> Cases:
             *affine(*shape),
             **spec("qint32", axis=axis),
         )
+    yield op("UniformQuantizedClipByValue", wide(3), wide(), wide(), -2.5, 0, **spec("qint32"))
 
 
 def uniform_products() -> Cases:
@@ -213,6 +215,9 @@ def uniform_products() -> Cases:
         padding="SAME",
         window_strides=[2],
         feature_group_count=2,
+    )
+    yield from (
+        case.fails() for case in both(name, [1, 2, 5], [4, 2, 2], [0, 1], padding="EXPLICIT")
     )
     yield from both(name, [4, 2, 5], [4, 2, 2], [0, 1], padding="VALID", batch_group_count=2)
     numbers = uniform_quant_ops_attr_pb2.UniformQuantizedConvolutionDimensionNumbersAttr(

@@ -1,6 +1,6 @@
 """The rules for quantized ops."""
 
-from .conditions import has_nonfinite
+from .conditions import has_huge
 from .draft import Draft
 from .rule import ANY, Rule
 
@@ -16,7 +16,12 @@ def has_extreme_integers(draft: Draft) -> bool:
 QUANTIZED_RULES = [
     Rule("We take a bound in a vector of one", RANGED, error="rank 0|scalar"),
     Rule(
-        "We take tensors without elements", f"{RANGED}|{UNIFORM}", error="cannot be 0|non-negative"
+        "We take tensors without elements",
+        f"{RANGED}|{UNIFORM}",
+        error="cannot be 0|non-negative|some elements",
+    ),
+    Rule(
+        "We refuse several bounds, of which TensorFlow reads one", RANGED, cause="must be scalars"
     ),
     Rule("We normalize a single channel", "QuantizedBatchNorm.*", error="at least a"),
     Rule(
@@ -29,7 +34,7 @@ QUANTIZED_RULES = [
     Rule(
         "C leaves it undefined what integer this gives",
         f"{RANGED}|{UNIFORM}",
-        has_nonfinite,
+        has_huge,
         cause=ANY,
     ),
     Rule("TensorFlow's differences overflow", UNIFORM, has_extreme_integers),

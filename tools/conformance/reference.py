@@ -33,6 +33,7 @@ from .tolerance import accumulates, rounds, tolerant
 MOST_MEMORY = 2 << 30
 MOST_ENCODED_BYTES = 4 << 20
 CPU_SECONDS, WAITING_SECONDS, LOADING_SECONDS = 3, 20, 300
+MOST_DEATHS = 5
 # A mutant may leave a run waiting at a queue.
 RUN_MILLISECONDS = 2000
 
@@ -73,7 +74,7 @@ class Mutant:
 
 def mutants(plan: Plan) -> Iterator[Mutant]:
     """One at a time, so that TensorFlow never works on a file while the replay does."""
-    done = 0
+    done, deaths = 0, 0
     while True:
         ours, theirs = multiprocessing.Pipe()
         worker = multiprocessing.get_context("fork").Process(
@@ -83,7 +84,7 @@ def mutants(plan: Plan) -> Iterator[Mutant]:
         theirs.close()
         try:
             while (question := _receive(ours, LOADING_SECONDS)) is not None:
-                done, mutant = question
+                (done, mutant), deaths = question, 0
                 try:
                     mutant = _receive(ours, WAITING_SECONDS)
                 except (EOFError, TimeoutError):
@@ -95,6 +96,11 @@ def mutants(plan: Plan) -> Iterator[Mutant]:
                 ours.send(None)
             else:
                 return
+        except (EOFError, TimeoutError, ConnectionError):
+            # It died between mutants: of the last one, or of building the next, which is skipped.
+            done, deaths = done + min(deaths, 1), deaths + 1
+            if deaths > MOST_DEATHS:
+                raise
         finally:
             worker.kill()
             worker.join()

@@ -13,6 +13,18 @@ STATE_RULES = [
         "SlidingWindowDataset",
         cause=r"got int64 \[\] ",
     ),
+    Rule(
+        "TensorFlow counts as many elements as a negative count says, which we take for all",
+        "TakeDataset",
+        lambda draft: any(x.dtype.kind == "i" and (x < -1).any() for x in draft.tensors),
+        cause=r"got int64 \[\] \[-[12]\]",
+    ),
+    Rule("We index a batch without rows as any other", "Batch", error="input has only 1 dims"),
+    Rule(
+        "The newer table that answers for this one has a deleted key",
+        "MutableDenseHashTable",
+        error="Using the deleted_key",
+    ),
     Rule("We check a component before its tuple is whole", "Barrier", cause="must have shape"),
     Rule(
         "At a bad index we change nothing, where TensorFlow changes other rows",

@@ -65,8 +65,8 @@ fn link_empty(name: &str, library: &Path, output: &Path) -> Result {
     rust_tool("rust-lld")?
         .args(["-flavor", "gnu", "-shared", "--version-script=src/symbol_versions.map"])
         .args([&format!("-soname={name}.2"), "-rpath=$ORIGIN", "-znoexecstack", "--no-as-needed"])
-        // GNU ld refuses a library that has versions and no symbol. Its own have one like this.
-        .arg("--defsym=VERS_1.0=0")
+        // GNU ld refuses a library that has versions and no symbol.
+        .arg("--defsym=WEIR_empty=0")
         .arg(library)
         .arg("-o")
         .arg(output)

@@ -1,6 +1,6 @@
 //! Reshapes, joins and resizes integers with a range.
 
-use weir_core::{DType, Dims, PartialShape, Result, axis_index, ensure, merge_dims};
+use weir_core::{DType, Dims, PartialShape, Result, axis_index, element_count, ensure, merge_dims};
 use weir_graph::{Fact, Node};
 use weir_op::engine::cast::cast;
 use weir_op::state::scalar;
@@ -14,27 +14,39 @@ pub const OPS: &[Op] = &[
     Op::new("QuantizedResizeBilinear", resized_shape, resize),
 ];
 
-/// `wanted` with its one open size settled, if `count` elements allow that.
-fn settled(wanted: PartialShape, count: Option<usize>) -> Result<PartialShape> {
-    let (Some(dims), Some(count)) = (wanted.dims(), count) else { return Ok(wanted) };
-    let known = dims.iter().flatten().fold(1usize, |product, &size| product.saturating_mul(size));
+/// `wanted` with its one open size settled, if the shape of the `input` allows that.
+fn settled(wanted: PartialShape, input: &PartialShape) -> Result<PartialShape> {
+    let (Some(dims), Some(input)) = (wanted.dims(), input.to_known()) else { return Ok(wanted) };
+    // Beside a zero, the open size is what the other sizes leave.
+    let has_zero = dims.contains(&Some(0));
+    let product = |sizes: &mut dyn Iterator<Item = &usize>| {
+        sizes
+            .filter(|&&size| size > 0 || !has_zero)
+            .fold(1usize, |all, &size| all.saturating_mul(size))
+    };
     let missing = match dims.iter().filter(|size| size.is_none()).count() {
-        0 => 1,
-        1 if known > 0 => count / known,
+        0 | 1 => product(&mut input.iter()) / product(&mut dims.iter().flatten()),
         _ => return Ok(wanted),
     };
-    ensure!(known * missing == count, "cannot reshape {count} elements to {wanted}");
-    Ok(PartialShape::new(dims.iter().map(|size| size.or(Some(missing)))))
+    let dims = Dims::from_iter(dims.iter().map(|size| size.unwrap_or(missing)));
+    ensure!(
+        element_count(&dims)? == element_count(&input)?,
+        "cannot reshape {input:?} to {wanted}"
+    );
+    Ok(PartialShape::known(&dims))
 }
 
 fn reshaped_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
-    ranged(settled(inputs[1].as_shape()?, inputs[0].shape.element_count())?, &inputs[2..])
+    ranged(settled(inputs[1].as_shape()?, &inputs[0].shape)?, &inputs[2..])
 }
 
 fn reshape(_: &Node) -> Result<Kernel> {
     Ok(Kernel::multiple(|_, inputs| {
         let [tensor, sizes, least, greatest] = inputs.first();
-        let shape = settled(PartialShape::from_signed(sizes.to_ints()?)?, Some(tensor.len()))?;
+        let shape = settled(
+            PartialShape::from_signed(sizes.to_ints()?)?,
+            &PartialShape::known(tensor.dims()),
+        )?;
         let dims = shape
             .to_known()
             .ok_or_else(|| weir_core::error!(InvalidArgument, "{shape} is ambiguous"))?;

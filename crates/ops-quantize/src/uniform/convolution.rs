@@ -101,6 +101,9 @@ fn axes(node: &Node, images: &[usize], filter: &[usize]) -> Result<Vec<Axis>> {
     let (explicit, padding) =
         (list("explicit_padding", 2 * count, 0)?, node.attr("padding").unwrap_or("VALID"));
     ensure!(["SAME", "VALID", "EXPLICIT"].contains(&padding), "the padding cannot be '{padding}'");
+    let lacks_sizes =
+        padding == "EXPLICIT" && node.attr::<Vec<usize>>("explicit_padding")?.len() != 2 * count;
+    ensure!(!lacks_sizes, "explicit_padding must have {} sizes", 2 * count);
     let axis = |at: usize| {
         let (input, size, stride, dilation) =
             (images[at + 1], filter[at], strides[at], dilations[at]);

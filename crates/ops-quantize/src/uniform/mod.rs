@@ -15,7 +15,7 @@ struct Spec {
     axis: Option<usize>,
     least: f64,
     greatest: f64,
-    /// TensorFlow minds the sign of a scale only where integers are read.
+    /// TensorFlow minds the sign of a scale only where integers are rescaled.
     is_strict: bool,
 }
 
@@ -33,7 +33,7 @@ impl Spec {
             axis: axis.try_into().ok(),
             least,
             greatest,
-            is_strict: node.op() != "UniformQuantize",
+            is_strict: !matches!(node.op(), "UniformQuantize" | "UniformQuantizedClipByValue"),
         })
     }
 
