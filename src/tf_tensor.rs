@@ -48,6 +48,11 @@ impl TF_Tensor {
         self.0.value()
     }
 
+    #[inline]
+    pub(crate) fn lent_value(&self) -> Option<&Tensor> {
+        self.0.lent_value()
+    }
+
     pub(crate) fn shared_value(&self) -> Result<Tensor> {
         self.0.shared_value()
     }
@@ -70,9 +75,10 @@ pub(crate) unsafe fn read_dims(dims: *const i64, num_dims: c_int) -> Result<Dims
     sizes.collect()
 }
 
+/// It is dropped in its box, since moving it out would be much of a small run.
 #[inline]
-fn release(tensor: HostTensor) {
-    if tensor.holds_objects() {
+fn release(tensor: Box<TF_Tensor>) {
+    if tensor.0.holds_objects() {
         barrier(None, (), move || {
             drop(tensor);
             Ok(())
@@ -147,7 +153,7 @@ pub extern "C" fn TF_TensorMaybeMove(tensor: Shared<TF_Tensor>) -> Shared<TF_Ten
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_DeleteTensor(tensor: Option<Box<TF_Tensor>>) {
     if let Some(tensor) = tensor {
-        release(tensor.0);
+        release(tensor);
     }
 }
 
@@ -220,7 +226,8 @@ pub unsafe extern "C" fn TF_TensorBitcastFrom(
         let (from, dims) = unsafe { (from.as_ref(), read_dims(new_dims, num_new_dims)?) };
         let view = from.required("from")?.0.bitcast(DType::from_number(dtype)?, dims)?;
         // SAFETY: The same promise. `to` may be `from`, which is no longer borrowed.
-        release(mem::replace(&mut unsafe { to.as_mut() }.required("to")?.0, view));
+        let earlier = mem::replace(unsafe { to.as_mut() }.required("to")?, TF_Tensor(view));
+        release(Box::new(earlier));
         Ok(())
     });
 }

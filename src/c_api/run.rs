@@ -118,15 +118,20 @@ pub(super) unsafe fn exchange(
     (outputs, noutputs): (*mut Option<Box<TF_Tensor>>, c_int),
     run: impl FnOnce(&[Tensor], &mut Receiver<'_>) -> Result<()>,
 ) -> Result<()> {
-    let mut values = Few::new();
     // SAFETY: The caller promises the tensors.
-    let read = unsafe { array(inputs.0, inputs.1, "input_values") }.and_then(|given| {
-        given.iter().try_for_each(|value| value.required("a feed")?.value().map(|v| values.push(v)))
+    let given = unsafe { array(inputs.0, inputs.1, "input_values") };
+    // Most models have one input, which needs no list and no count of its users.
+    let only = if let Ok(&[only]) = given { only } else { Shared::NULL };
+    let (lent, mut values) = (only.get().and_then(TF_Tensor::lent_value), Few::new());
+    let read = given.and_then(|given| {
+        let mut others = given.iter().skip(usize::from(lent.is_some()));
+        others.try_for_each(|value| value.required("a feed")?.value().map(|v| values.push(v)))
     });
     // SAFETY: The caller promises the room. The array may be the one just read.
     let slots = unsafe { cleared(outputs, noutputs) }?;
     read?;
-    run(&values, &mut Receiver(slots.iter_mut())).inspect_err(|_| slots.fill_with(|| None))
+    let values = lent.map_or(&values[..], std::slice::from_ref);
+    run(values, &mut Receiver(slots.iter_mut())).inspect_err(|_| slots.fill_with(|| None))
 }
 
 /// Feeds `input_values` to `inputs`, runs `target_opers`, and writes the values of `outputs` to

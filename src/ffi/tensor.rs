@@ -125,11 +125,15 @@ impl HostTensor {
     /// The elements as they are now. Numbers stay in the host's reach: see `Tensor::into_private`.
     #[inline]
     pub fn value(&self) -> Result<Tensor> {
+        self.lent_value().cloned().map_or_else(|| self.reinterpret(), Ok)
+    }
+
+    /// Like [`Self::value`], if nothing needs converting.
+    #[inline]
+    pub fn lent_value(&self) -> Option<&Tensor> {
         // A loop, since a call of `memcmp` costs more than comparing a few sizes.
-        if self.memory.dtype() == self.dtype && self.memory.dims().iter().eq(&self.dims) {
-            return Ok(self.memory.clone());
-        }
-        self.reinterpret()
+        let is_same = self.memory.dtype() == self.dtype && self.memory.dims().iter().eq(&self.dims);
+        is_same.then_some(&self.memory)
     }
 
     /// Like [`Self::value`], for a holder that outlasts the call.
