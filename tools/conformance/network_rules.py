@@ -135,6 +135,14 @@ NETWORK_RULES = [
         lambda draft: draft.tensors[0].ndim == 5 and not draft.tensors[0].size,
         cause="for node:0, which is",
     ),
+    Rule(
+        "TensorFlow reads the start of a vector that is too long",
+        "BatchNormWithGlobalNormalization(Grad)?",
+        cause=r"input \d+ has shape",
+    ),
+    Rule(
+        "The ops that answer for this one flatten its sizes", "TileGrad", cause="must be a vector"
+    ),
     Rule("We take the channels first too", "FusedBatchNormGrad.*", error="only support NHWC"),
     Rule(
         "TensorFlow infers that an unknown size is 1, though it may broadcast",
@@ -143,10 +151,10 @@ NETWORK_RULES = [
     ),
     Rule(
         "NaN has no place in an order",
-        "TopKV2|ApproxTopK|NthElement|FractionalMaxPool|MaxPool3D",
+        "TopK(V2)?|ApproxTopK|NthElement|FractionalMaxPool|MaxPool3D",
         has_nan,
     ),
-    Rule("Any order will do", "TopKV2", lambda draft: draft.attrs.get("sorted") is False),
+    Rule("Any order will do", "TopK(V2)?", lambda draft: draft.attrs.get("sorted") is False),
     # Sequences
     Rule(
         "TensorFlow does not check the shapes of the states and weights, and may read past them",
