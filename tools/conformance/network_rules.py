@@ -5,7 +5,7 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from .conditions import has_nan, has_nonfinite
+from .conditions import ends_at_negative_zero, has_nan, has_nonfinite
 from .draft import Draft
 from .rule import ANY, Rule
 from .tensors import is_inexact, plain
@@ -210,6 +210,12 @@ NETWORK_RULES = [
         "In measuring a range, TensorFlow loses some of the numbers that come before a NaN",
         "QuantizeAndDequantize(V.)?",
         lambda draft: has_nan(draft) and not (draft.signature and draft.attr("range_given")),
+    ),
+    Rule(
+        "Which of two zeros ends a measured range depends on the order of the search",
+        "QuantizeAndDequantize(V.)?",
+        ends_at_negative_zero,
+        cause=r"is -?0\.0, not -?0\.0$",
     ),
     Rule("We quantize a scalar too", "QuantizeAndDequantizeV3", error="Input Dimensions: 0"),
     Rule(
