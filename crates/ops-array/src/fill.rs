@@ -49,7 +49,10 @@ fn zeros_like(node: &Node) -> Result<Kernel> {
     match dtype {
         DType::Resource => bail!(Unimplemented, "zeros of type {dtype} are not supported"),
         DType::Variant => Ok(Kernel::new(|_, inputs| inputs[0].zeros_like())),
-        _ => Ok(Kernel::new(move |context, inputs| context.zeros(dtype, inputs[0].dims()))),
+        _ => {
+            let zero = Tensor::zeros(dtype, &[])?;
+            Ok(Kernel::new(move |context, inputs| broadcast_to(context, &zero, inputs[0].dims())))
+        }
     }
 }
 

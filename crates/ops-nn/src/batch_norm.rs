@@ -168,28 +168,33 @@ fn mean(context: &Context, images: Tensor) -> Result<Tensor> {
 /// `(x - center) * factor + offset`, in one pass.
 fn affine(context: &Context, images: Tensor, vectors: [&Tensor; 3]) -> Result<Tensor> {
     let [center, factor, offset] = vectors.map(Tensor::elements::<f32>);
-    let (center, factor, offset, mut images) =
-        (center?, factor?, offset?, context.writable(images)?);
-    context.pool.for_rows(
-        images.elements_mut::<f32>()?,
-        center.len(),
-        center.len() / 4 + 1,
-        |_, rows| {
-            dispatch(
-                #[inline(always)]
-                || {
-                    for row in rows.chunks_mut(center.len()) {
-                        for (((x, center), factor), offset) in
-                            row.iter_mut().zip(center).zip(factor).zip(offset)
-                        {
-                            *x = (*x - center) * factor + offset;
+    let (center, factor, offset) = (center?, factor?, offset?);
+    let (shared, mut result) = match images.is_writable() {
+        true => (None, images),
+        false => (Some(&images), context.allocate(DType::F32, images.dims())?),
+    };
+    let (source, width) = (shared.map(Tensor::elements::<f32>).transpose()?, center.len());
+    context.pool.for_rows(result.elements_mut::<f32>()?, width, width / 4 + 1, |first, rows| {
+        dispatch(
+            #[inline(always)]
+            || {
+                for (at, row) in (first..).zip(rows.chunks_mut(width)) {
+                    let terms = center.iter().zip(factor).zip(offset);
+                    let map = |x: f32, ((center, factor), offset): ((&f32, &f32), &f32)| {
+                        (x - center) * factor + offset
+                    };
+                    match source {
+                        Some(source) => (row.iter_mut().zip(&source[at * width..]).zip(terms))
+                            .for_each(|((out, &x), terms)| *out = map(x, terms)),
+                        None => {
+                            row.iter_mut().zip(terms).for_each(|(x, terms)| *x = map(*x, terms))
                         }
                     }
-                },
-            )
-        },
-    );
-    Ok(images)
+                }
+            },
+        )
+    });
+    Ok(result)
 }
 
 fn kernel(node: &Node) -> Result<Kernel> {

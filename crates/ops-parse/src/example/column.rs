@@ -131,15 +131,8 @@ impl<T: Value> Column<T> {
 
 /// Laying out.
 impl<T: Value> Column<T> {
-    fn into_tensor(self, dims: &[usize]) -> Result<Tensor> {
-        let mut tensor = Tensor::zeros(T::DTYPE, dims)?;
-        tensor.elements_mut()?.iter_mut().zip(self.values).for_each(|(cell, value)| *cell = value);
-        Ok(tensor)
-    }
-
     fn into_vector(self) -> Result<Tensor> {
-        let len = self.values.len();
-        self.into_tensor(&[len])
+        T::into_vector(self.values)
     }
 
     fn into_sparse(self) -> Result<Vec<Tensor>> {
@@ -179,7 +172,7 @@ impl<T: Value> Column<T> {
     fn into_fixed(mut self, row: &[usize], gives_lengths: bool) -> Result<Vec<Tensor>> {
         let Some(steps) = self.step_splits.take() else {
             let dims = [&self.batch, row].concat();
-            return Ok(vec![self.into_tensor(&dims)?]);
+            return Ok(vec![self.into_vector()?.reshaped(&dims)?]);
         };
         let splits: Vec<i64> = steps.iter().map(|&step| self.splits[step as usize]).collect();
         let counts = Tensor::new(&self.batch, &lengths(&steps).collect::<Vec<_>>())?;

@@ -1,7 +1,7 @@
 //! Reads the wire format of `Example` and `SequenceExample` in place. Like TensorFlow's reader, it
 //! knows only the fields that writers put in a feature. `None` is bad data.
 
-use weir_core::{Bytes, Element};
+use weir_core::{Bytes, Element, Result, Tensor};
 
 const VARINT: u8 = 0;
 const FIXED64: u8 = 1;
@@ -135,6 +135,10 @@ pub trait Value: Element {
     /// ends the list.
     fn append(list: &[u8], record: &Bytes, values: &mut Vec<Self>) -> Option<()>;
 
+    fn into_vector(values: Vec<Self>) -> Result<Tensor> {
+        Tensor::new(&[values.len()], &values)
+    }
+
     /// The list in `feature`, unless it is of another type.
     fn list(feature: &[u8]) -> Option<&[u8]> {
         if feature.is_empty() { Some(feature) } else { Reader(feature).message(Self::FIELD) }
@@ -143,6 +147,10 @@ pub trait Value: Element {
 
 impl Value for Bytes {
     const FIELD: u8 = 1;
+
+    fn into_vector(values: Vec<Self>) -> Result<Tensor> {
+        Ok(Tensor::from_strings(values))
+    }
 
     fn append(list: &[u8], record: &Bytes, values: &mut Vec<Self>) -> Option<()> {
         let mut list = Reader(list);
