@@ -231,3 +231,9 @@ def test_a_string_input_takes_whole_files_or_lines():
         "y": [5, 1]
     }
     assert values(MODELS / "vocabulary", file("words.txt", "lock \r\rriver\n\n"))["ids"] == [2, 3]
+
+
+def test_a_column_of_strings_needs_its_name():
+    vocabulary = MODELS / "vocabulary"
+    assert values(vocabulary, file("named.csv", "id,words\n1,lock\n"))["ids"] == [2]
+    assert "'words'" in refusal(BAD_INPUT, "run", vocabulary, file("other.csv", "text\nlock\n"))

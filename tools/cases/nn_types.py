@@ -75,6 +75,7 @@ def others() -> Cases:
         yield op(f"{name}BackpropFilter", x, [1] * 4, x, **across).fails()
     x = array([np.inf, 1, 2, 3]).reshape(2, 1, 1, 2)
     yield op("FusedBatchNorm", x, *floats(4, 2)).within(1e-5)
+    yield op("FusedBatchNorm", x, *floats(3, 2), 1.0).fails()
     yield op("ScatterNd", [[2], [0], [2]], array(["a", "b", "c"]), [4])
     weights, slope = floats(2, 2, 2, 1), floats(1, 3, 2, 1)
     yield close(op("Conv2DBackpropInput", [1, 3, 2, 2], weights, slope, **plain), "float32")

@@ -143,6 +143,12 @@ NETWORK_RULES = [
     Rule(
         "The ops that answer for this one flatten its sizes", "TileGrad", cause="must be a vector"
     ),
+    Rule(
+        "We find the slope of a filter that has groups too",
+        "Conv2DBackpropFilter",
+        error="filter_size does not have enough elements",
+        cause="got Ok",
+    ),
     Rule("We take the channels first too", "FusedBatchNormGrad.*", error="only support NHWC"),
     Rule(
         "TensorFlow infers that an unknown size is 1, though it may broadcast",

@@ -81,6 +81,8 @@ impl BatchNorm {
             self.enter(context, images, (1..=self.vectors()).map(|index| &inputs[index]))?;
         let [scale, offset, old_mean, old_variance] =
             [1, 2, 3, 4].map(|index| inputs[index].clone());
+        // Even statistics that have no weight are vectors.
+        old_mean.with_rank::<1>().and(old_variance.with_rank::<1>())?;
         let (mut running, mut used) =
             ([old_mean.clone(), old_variance.clone()], [old_mean, old_variance]);
         if self.is_training {

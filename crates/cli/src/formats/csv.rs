@@ -39,7 +39,11 @@ pub fn read(text: &str, inputs: &[Parameter]) -> Result<Contents> {
         let keys = listed(inputs.iter().map(|input| &input.key));
         bail!(InvalidArgument, "the table needs a header that names the inputs: {keys}");
     };
-    let (header, body) = table.header_and_body(&rows, input)?;
+    // Nothing would tell a header of other names from a row of strings.
+    let key = &input.key;
+    let advice = "or put each string on a line of a .txt file";
+    ensure!(input.dtype != DType::String, "name the column '{key}' in a header, {advice}");
+    let (header, body) = table.header_and_body(&rows)?;
     check_widths(header.unwrap_or(&rows[0]), body)?;
     // pandas writes its index under no name, and a spreadsheet may write columns of nothing.
     let is_index = |column| column == 0 && header.is_some_and(|it| it.fields[0].is_empty());
@@ -119,11 +123,7 @@ struct Table {
 
 impl Table {
     /// A header has names and no numbers, or is that of pandas. Only titles and notes are above it.
-    fn header_and_body<'a>(
-        &self,
-        rows: &'a [Row],
-        input: &Parameter,
-    ) -> Result<(Option<&'a Row>, &'a [Row])> {
+    fn header_and_body<'a>(&self, rows: &'a [Row]) -> Result<(Option<&'a Row>, &'a [Row])> {
         let is_word = |field: &str| !field.is_empty() && self.number(field).is_none();
         let counts_up =
             |fields: &[&str]| fields.iter().enumerate().all(|(at, it)| *it == at.to_string());
@@ -141,8 +141,7 @@ impl Table {
         let wordy =
             rows.iter().take(MAX_HEADER_ROW).take_while(|row| row.fields.iter().any(is_word));
         let is_header = |row: &&Row| row.fields.iter().all(|field| self.number(field).is_none());
-        let wordy = Vec::from_iter(wordy.filter(|_| input.dtype != DType::String));
-        Ok(match wordy.iter().rposition(is_header) {
+        Ok(match Vec::from_iter(wordy).iter().rposition(is_header) {
             Some(at) => (Some(&rows[at]), &rows[at + 1..]),
             None => (None, rows),
         })
