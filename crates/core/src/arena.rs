@@ -15,18 +15,11 @@ const SLACK: usize = 4;
 const WARM_BUFFERS: usize = 16;
 
 /// Buffers that one run has finished with. They spare `malloc`, page faults and zeroing.
+#[derive(Default)]
 pub struct Arena {
     small: Vec<Arc<Storage>>,
     /// With their sizes, most recently freed last.
     large: Vec<(usize, Arc<Storage>)>,
-    most_small: usize,
-    most_large: usize,
-}
-
-impl Default for Arena {
-    fn default() -> Self {
-        Self { small: Vec::new(), large: Vec::new(), most_small: CAPACITY, most_large: CAPACITY }
-    }
 }
 
 impl Arena {
@@ -83,11 +76,6 @@ impl Arena {
         }
     }
 
-    /// Keeps no more buffers than now. Kernels that allocate elsewhere would add some in every run.
-    pub fn stop_growing(&mut self) {
-        (self.most_small, self.most_large) = (self.small.len(), self.large.len().max(1));
-    }
-
     /// Keeps the tensor's buffer if nothing else uses it.
     #[inline]
     pub fn recycle(&mut self, tensor: Tensor) {
@@ -95,11 +83,9 @@ impl Arena {
         let Some(unique) = Arc::get_mut(&mut storage) else { return };
         unique.forget_derived();
         match unique.reusable_bytes() {
-            Some(Self::SMALL_BYTES) if self.small.len() < self.most_small => {
-                self.small.push(storage)
-            }
+            Some(Self::SMALL_BYTES) if self.small.len() < CAPACITY => self.small.push(storage),
             Some(size) if size > Self::SMALL_BYTES => {
-                if self.large.len() == self.most_large {
+                if self.large.len() == CAPACITY {
                     self.large.remove(0);
                 }
                 self.large.push((size, storage));

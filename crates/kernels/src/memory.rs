@@ -117,7 +117,8 @@ fn advise<T>(values: &mut [T], advice: Advice) {
     let (start, bytes) = (values.as_mut_ptr().cast::<u8>(), size_of_val(values));
     let skipped = start.align_offset(unit);
     let whole = bytes.saturating_sub(skipped) / unit * unit;
-    if whole > 0 {
+    // The call may wait for a lock, and the blocks of a stock are not fresh.
+    if whole > 0 && !stock::is_active() {
         // SAFETY: The range is inside `values`, and the advice does not change its contents.
         unsafe { libc::madvise(start.add(skipped).cast(), whole, advice) };
     }

@@ -131,6 +131,12 @@ fn with_active<R>(work: impl FnOnce(&Stock) -> Option<R>) -> Option<R> {
     work(unsafe { ACTIVE.get()?.as_ref() })
 }
 
+/// Whether this thread works from a stock.
+#[inline]
+pub(crate) fn is_active() -> bool {
+    with_active(|_| Some(())).is_some()
+}
+
 /// What `work` makes of the scratch buffers of the stock that this thread works from.
 pub(crate) fn with_active_scratch<R>(work: impl FnOnce(&Cell<Vec<Buffer>>) -> R) -> Option<R> {
     with_active(|stock| Some(work(&stock.scratch)))
@@ -182,7 +188,7 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: The caller promises a block of ours, and a size that suits its alignment.
         unsafe {
             let wanted = Layout::from_size_align_unchecked(size, layout.align());
-            if with_active(|_| Some(())).is_none() {
+            if !is_active() {
                 return System.realloc(block, padded(layout), padded(wanted).size());
             }
             let moved = self.alloc(wanted);

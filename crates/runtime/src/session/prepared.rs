@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weir_core::{Result, Tensor, bail, ensure, log};
+use weir_core::{Arena, Result, Tensor, bail, ensure, log};
 use weir_kernels::FloatMode;
 use weir_kernels::stock::Stock;
 use weir_op::Variable;
@@ -84,10 +84,11 @@ impl Prepared {
                     );
                 }
             }
-            for (position, output) in outputs.into_iter().enumerate() {
+            for (position, output) in outputs.iter().enumerate() {
                 receive(position, output.bytes()?);
-                workspace.arena.recycle(output);
             }
+            // What an arena asks for depends on what it holds, so each run starts with an empty one.
+            workspace.arena = Arena::default();
             Ok(())
         })
     }
@@ -102,7 +103,6 @@ impl Prepared {
         })?;
         require_plain("output", &outputs)?;
         self.examples = outputs;
-        self.workspace.arena.stop_growing();
 
         let mut quiet = 0;
         for _ in 0..MAX_REHEARSALS {
