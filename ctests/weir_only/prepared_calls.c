@@ -70,12 +70,13 @@ static void run_on_a_new_thread(Loop *loop) {
         !pthread_join(thread, NULL));
 }
 
-/* Open sizes are 2. Floats are small, and integers 1. */
+/* Open sizes are 2, and an open rank 0. Floats are small, and integers 1. */
 static TF_Tensor *made_up(const WEIR_TensorInfo *info) {
+  const int rank = info->num_dims < 0 ? 0 : info->num_dims;
   int64_t dims[8], count = 1;
-  for (int i = 0; i < info->num_dims; i++) count *= dims[i] = info->dims[i] < 0 ? 2 : info->dims[i];
+  for (int i = 0; i < rank; i++) count *= dims[i] = info->dims[i] < 0 ? 2 : info->dims[i];
   size_t width = TF_DataTypeSize(info->dtype);
-  TF_Tensor *tensor = TF_AllocateTensor(info->dtype, dims, info->num_dims, count * width);
+  TF_Tensor *tensor = TF_AllocateTensor(info->dtype, dims, rank, count * width);
   char *bytes = TF_TensorData(tensor);
   for (int64_t i = 0; i < count; i++) {
     if (info->dtype == TF_FLOAT) ((float *)bytes)[i] = (float)(i * 7 % 11) / 11;
