@@ -11,12 +11,18 @@ from pathlib import Path
 from typing import Any
 
 TABLE = Path(__file__).parent.parent / "crates/graph/src/signature/catalog.tsv"
-# These exist only between TensorFlow's oneDNN rewrites and its own kernels.
-SKIPPED_PREFIXES = ("_Mkl", "__Mkl")
 
 
 class Buffer(ctypes.Structure):
     _fields_ = (("data", ctypes.c_void_p), ("length", ctypes.c_size_t))
+
+
+def is_private(op: Any) -> bool:
+    """Whether the op exists only between TensorFlow's oneDNN rewrites and its own kernels. The
+    other oneDNN ops reach the workers of a cluster."""
+    has_own_layout = any(arg.name.startswith("mkl_") for arg in op.input_arg)
+    is_special = has_own_layout or "Quantize" in op.name
+    return bool(op.name.startswith("__Mkl") or (op.name.startswith("_Mkl") and is_special))
 
 
 def print_op_list() -> None:
@@ -106,7 +112,7 @@ def main() -> None:
 
     encoded = subprocess.run([sys.executable, __file__, "list"], check=True, capture_output=True)
     ops = sorted(OpList.FromString(encoded.stdout).op, key=lambda op: op.name)
-    TABLE.write_text("".join(row(op) for op in ops if not op.name.startswith(SKIPPED_PREFIXES)))
+    TABLE.write_text("".join(row(op) for op in ops if not is_private(op)))
 
 
 if __name__ == "__main__":

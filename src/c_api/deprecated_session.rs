@@ -70,7 +70,7 @@ pub extern "C" fn TF_CloseDeprecatedSession(
     session: Shared<TF_DeprecatedSession>,
     status: Option<&mut TF_Status>,
 ) {
-    barrier(status, (), || session.required("session").map(|session| session.0.close()));
+    barrier(status, (), || session.required("session")?.0.close());
 }
 
 /// Frees a session and its graph.
@@ -197,5 +197,7 @@ pub extern "C" fn TF_DeprecatedSessionListDevices(
     session: Shared<TF_DeprecatedSession>,
     status: Option<&mut TF_Status>,
 ) -> Option<Box<TF_DeviceList>> {
-    barrier(status, None, || Ok(Some(TF_DeviceList::of(session.required("session")?.0.devices()))))
+    barrier(status, None, || {
+        Ok(Some(TF_DeviceList::of(&session.required("session")?.0.devices()?)))
+    })
 }

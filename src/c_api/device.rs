@@ -46,7 +46,7 @@ pub extern "C" fn TF_SessionListDevices(
     status: Option<&mut TF_Status>,
 ) -> Option<Box<TF_DeviceList>> {
     barrier(status, None, || {
-        Ok(Some(TF_DeviceList::of(session.required("session")?.session.devices())))
+        Ok(Some(TF_DeviceList::of(&session.required("session")?.session.devices()?)))
     })
 }
 

@@ -120,7 +120,7 @@ pub unsafe extern "C" fn TF_LoadSessionFromSavedModel(
 /// Cancels the session's runs and refuses later ones. The session must still be freed.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_CloseSession(session: Shared<TF_Session>, status: Option<&mut TF_Status>) {
-    barrier(status, (), || session.required("session").map(|handle| handle.session.close()));
+    barrier(status, (), || session.required("session")?.session.close());
 }
 
 /// Frees a session, closed or not. Tensors that it returned stay valid.
@@ -135,8 +135,8 @@ pub extern "C" fn TF_DeleteSession(
     });
 }
 
-/// Only checks its argument: a session always sees the whole of its graph.
+/// Hands a remote session the operations that were added to its graph, as its next run would.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_ExtendSession(session: Shared<TF_Session>, status: Option<&mut TF_Status>) {
-    barrier(status, (), || session.required("session").map(drop));
+    barrier(status, (), || session.required("session")?.session.extend());
 }

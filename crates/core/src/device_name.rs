@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crate::{Error, error};
 
 /// As in `/job:localhost/replica:0/task:0/device:CPU:0`. A part that is left out matches any.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct DeviceName {
     pub job: Option<String>,
     pub replica: Option<u32>,
@@ -32,6 +32,26 @@ impl DeviceName {
             && fits(&self.task, &device.task)
             && fits(&self.kind, &device.kind)
             && fits(&self.index, &device.index)
+    }
+
+    /// The job, replica and task alone.
+    pub fn task_name(&self) -> Self {
+        Self { kind: None, index: None, ..self.clone() }
+    }
+
+    pub fn has_task_of(&self, other: &Self) -> bool {
+        (&self.job, self.replica, self.task) == (&other.job, other.replica, other.task)
+    }
+
+    /// This name, with the parts that it lacks taken from `other`.
+    pub fn or(&self, other: &Self) -> Self {
+        Self {
+            job: self.job.clone().or_else(|| other.job.clone()),
+            replica: self.replica.or(other.replica),
+            task: self.task.or(other.task),
+            kind: self.kind.clone().or_else(|| other.kind.clone()),
+            index: self.index.or(other.index),
+        }
     }
 
     fn read_part(&mut self, part: &str) -> Option<()> {

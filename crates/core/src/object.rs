@@ -4,9 +4,9 @@ use std::any::{Any, type_name};
 use std::cell::RefCell;
 use std::fmt::Debug;
 use std::mem::ManuallyDrop;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use crate::{DType, Result, Tensor, bail, error};
+use crate::{Bytes, DType, Result, Tensor, bail, error};
 
 /// What a resource or variant element holds: a variable, a table, a list, packed weights.
 pub trait Opaque: Any + Debug + Send + Sync {
@@ -20,11 +20,23 @@ pub trait Opaque: Any + Debug + Send + Sync {
         bail!(Unimplemented, "a {} cannot be added", short(type_name::<Self>()))
     }
 
+    /// For a value that can go to another task, what it is made of.
+    fn parts(&self) -> Result<VariantParts> {
+        bail!(Unimplemented, "a {} cannot leave its task", short(type_name::<Self>()))
+    }
+
     /// For a resource, what `DestroyResourceOp` does. It fails with `NotFound` if the resource is
     /// gone already. By default a resource lasts until its last handle is dropped.
     fn destroy(&self) -> Result<()> {
         Ok(())
     }
+}
+
+/// A variant's value, taken apart as TensorFlow does it.
+pub struct VariantParts {
+    pub type_name: String,
+    pub metadata: Bytes,
+    pub tensors: Vec<Tensor>,
 }
 
 /// A value in the form that a checkpoint stores.
@@ -34,7 +46,21 @@ impl Opaque for weir_proto::VariantTensorDataProto {}
 #[derive(Clone, Debug, Default)]
 pub struct Object(Option<(Arc<dyn Opaque>, &'static str)>);
 
+/// Leads to an [`Object`]'s value without keeping it alive.
+#[derive(Clone, Debug)]
+pub struct WeakObject(Weak<dyn Opaque>, &'static str);
+
+impl WeakObject {
+    pub fn upgrade(&self) -> Option<Object> {
+        self.0.upgrade().map(|value| Object(Some((value, self.1))))
+    }
+}
+
 impl Object {
+    pub fn downgrade(&self) -> Option<WeakObject> {
+        self.0.as_ref().map(|(value, name)| WeakObject(Arc::downgrade(value), name))
+    }
+
     pub fn new<T: Opaque>(value: Arc<T>) -> Self {
         Self(Some((value, type_name::<T>())))
     }

@@ -60,6 +60,14 @@ impl GivenAttrs {
         self.others.iter().any(|(_, attr)| matches!(attr, Attr::Tensor(_)))
     }
 
+    pub fn has_function(&self) -> bool {
+        let is_function = |attr: &Attr| matches!(attr, Attr::Function(_));
+        self.others.iter().any(|(_, attr)| match attr {
+            Attr::List(items) => items.first().is_some_and(is_function),
+            attr => is_function(attr),
+        })
+    }
+
     #[inline]
     pub fn clear(&mut self) {
         self.types = Default::default();

@@ -57,6 +57,10 @@ pub(crate) struct CustomHandle {
 }
 
 impl CustomHandle {
+    pub fn copy_to_first_cpu(&self, handle: &Arc<Handle>) -> Result<Arc<Handle>> {
+        self.copy_to_cpu(handle, &self.context.first_cpu().device.name.to_string())
+    }
+
     /// The copy may be on another custom device, which is then asked in turn.
     pub fn copy_to_cpu(&self, handle: &Arc<Handle>, cpu: &str) -> Result<Arc<Handle>> {
         const MAX_NESTING: usize = 64;

@@ -1,7 +1,7 @@
 //! The devices of a context, as handles and operations see them.
 
 use std::ffi::{CStr, CString};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use once_cell::race::OnceBox;
 use parking_lot::Mutex;
@@ -16,6 +16,9 @@ const MAX_SPARE_BYTES: usize = 256 << 20;
 /// Where a tensor is. Its handles keep this alive, even after their context has gone.
 pub struct Location {
     pub name: DeviceName,
+    /// The names that it had before its context joined a cluster.
+    former: Vec<DeviceName>,
+    is_remote: bool,
     text: CString,
     kind: CString,
     /// Memory for outputs. `None` where no op runs, or will run again.
@@ -27,7 +30,26 @@ impl Location {
         // Names come from C strings, so they hold no zero.
         let terminated = |text: &str| CString::new(text).unwrap_or_default();
         let (text, kind) = (name.to_string(), name.kind.as_deref().unwrap_or_default());
-        Self { text: terminated(&text), kind: terminated(kind), name, spare: Mutex::default() }
+        let (text, kind, (former, is_remote, spare)) =
+            (terminated(&text), terminated(kind), Default::default());
+        Self { name, former, is_remote, text, kind, spare }
+    }
+
+    /// A device of another task.
+    pub fn remote(name: DeviceName) -> Arc<Self> {
+        Arc::new(Self { is_remote: true, ..Self::new(name) })
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.is_remote
+    }
+
+    /// Whether what is at `other` is here.
+    #[inline]
+    pub fn is_at(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+            || self.is_remote == other.is_remote
+                && (self.name == other.name || self.former.contains(&other.name))
     }
 
     /// Where a tensor is that was made without a context. Every context takes it for its first CPU.
@@ -77,11 +99,58 @@ pub struct Cpu {
     pub kernels: Mutex<Cache>,
 }
 
+/// A context's first CPU, which can be read without a lock although a cluster may rename it.
+pub struct FirstCpu {
+    cpu: Arc<Cpu>,
+    successor: OnceLock<Box<Self>>,
+}
+
+impl FirstCpu {
+    pub fn new(cpu: Arc<Cpu>) -> Self {
+        Self { cpu, successor: OnceLock::new() }
+    }
+
+    #[inline]
+    pub fn get(&self) -> &Cpu {
+        &self.latest().cpu
+    }
+
+    /// Callers must take turns.
+    pub fn set(&self, cpu: Arc<Cpu>) {
+        self.latest().successor.get_or_init(|| Box::new(Self::new(cpu)));
+    }
+
+    #[inline]
+    fn latest(&self) -> &Self {
+        let mut latest = self;
+        while let Some(successor) = latest.successor.get() {
+            latest = successor;
+        }
+        latest
+    }
+}
+
 impl Cpu {
     pub fn new(device: Arc<Device>) -> Arc<Self> {
+        // Tensors that were made without a context are on the first CPU, whatever its name.
+        let former =
+            Vec::from_iter((device.name.index == Some(0)).then(|| DeviceName::local_cpu(0)));
+        Self::formerly(device, former)
+    }
+
+    fn formerly(device: Arc<Device>, former: Vec<DeviceName>) -> Arc<Self> {
         let spare = Mutex::new(Some(Vec::new()));
-        let location = Arc::new(Location { spare, ..Location::new(device.name.clone()) });
+        let location = Arc::new(Location { spare, former, ..Location::new(device.name.clone()) });
         Arc::new(Self { location, device, kernels: Mutex::default() })
+    }
+
+    /// The same CPU in another task, with the same resources.
+    pub fn moved_to(&self, task: &DeviceName) -> Arc<Self> {
+        let mut former = self.location.former.clone();
+        former.extend(Some(self.device.name.clone()).filter(|name| !former.contains(name)));
+        self.clear_caches();
+        let device = Device::new(task.or(&self.device.name), self.device.resources.clone());
+        Self::formerly(device, former)
     }
 
     /// Whether it has every part that `name` gives.
@@ -91,7 +160,7 @@ impl Cpu {
 
     #[inline]
     pub fn is_at(&self, location: &Location) -> bool {
-        std::ptr::eq(&*self.location, location) || self.location.name == location.name
+        self.location.is_at(location)
     }
 
     /// Frees the kernels and the spare memory.
@@ -100,10 +169,9 @@ impl Cpu {
         self.location.spare.lock().iter_mut().for_each(Vec::clear);
     }
 
-    /// Frees all that handles do not hold.
+    /// Frees its kernels and spare memory for good.
     pub fn close(&self) {
         self.clear_caches();
         *self.location.spare.lock() = None;
-        self.device.resources.clear();
     }
 }

@@ -15,7 +15,7 @@ use crate::executor::Job;
 use crate::handle::{Content, Place};
 use crate::operation::Request;
 use crate::placement::Placement;
-use crate::{Cancellation, Context, Handle, Handles, Operation, Symbol};
+use crate::{Cancellation, Context, Handle, Handles, Location, Operation, Symbol};
 
 impl Operation {
     /// Gives the outputs, of which there must be at most `room`. Under an asynchronous executor
@@ -31,17 +31,32 @@ impl Operation {
         if may_be_custom && let Some(custom) = self.custom_device()? {
             return custom.device.execute(self, room);
         }
-        let placement = self.place()?;
-        let cpu = placement.of(&self.context);
-        for input in &mut self.inputs {
-            if let Content::Custom(custom) = input.content() {
-                *input = custom.copy_to_cpu(input, &cpu.device.name.to_string())?;
-            }
+        if let Some(cluster) = self.context.cluster()
+            && let Some(outputs) = self.execute_in(&*cluster, room)?
+        {
+            return Ok(outputs);
         }
+        let placement = self.place()?;
         if is_local(&self.inputs) {
             return self.execute_on(placement, room);
         }
-        let outputs = self.unpacked(cpu).execute_on(placement.clone(), room)?;
+        let here = &placement.of(&self.context).location;
+        let is_packed = |input: &Arc<Handle>| matches!(input.content(), Content::Packed(_));
+        let mut op =
+            if self.inputs.iter().any(is_packed) { self.unpacked(here) } else { self.clone() };
+        if op.inputs.iter().any(|input| input.remote_tensor().is_some()) {
+            op.check_copies(here)?;
+        }
+        for input in &mut op.inputs {
+            match input.content() {
+                Content::Custom(custom) => {
+                    *input = custom.copy_to_cpu(input, &here.name.to_string())?;
+                }
+                Content::Remote(_) => *input = self.context.copy_to(input, here)?,
+                _ => {}
+            }
+        }
+        let outputs = op.execute_on(placement.clone(), room)?;
         self.finish(placement);
         Ok(outputs)
     }
@@ -52,7 +67,7 @@ impl Operation {
         self.check_inputs(&prepared.node)?;
         let count = prepared.node.outputs().len();
         ensure!(count <= room, "Expecting {count} outputs, but *num_retvals is {room}");
-        self.check_policy(cpu)?;
+        self.check_policy(&cpu.location)?;
         if context.collects_graphs.load(Ordering::Relaxed) {
             context.collect_graph(&prepared.node)?;
         }
@@ -96,8 +111,13 @@ impl Operation {
         (self.request, self.next_arg) = (Request::Placed(placement), None);
     }
 
+    pub(crate) fn finish_at(&mut self, location: Arc<Location>) {
+        self.inputs.clear();
+        (self.request, self.next_arg) = (Request::Named(location), None);
+    }
+
     #[inline]
-    fn check_inputs(&self, node: &Node) -> Result<()> {
+    pub(crate) fn check_inputs(&self, node: &Node) -> Result<()> {
         let (op, wanted, given) = (self.name(), node.inputs().len(), self.inputs.len());
         ensure!(wanted == given, "{op} expected {wanted} inputs, got {given}");
         for (index, (port, input)) in node.inputs().iter().zip(&self.inputs).enumerate() {
@@ -123,10 +143,7 @@ impl Prepared {
     /// Where output `index` is, and where its function was called if that is elsewhere.
     #[inline]
     fn place_of(&self, index: usize, cpu: &Cpu) -> Place {
-        match self.output_locations.get(index).filter(|location| !cpu.is_at(location)) {
-            Some(location) => Place { caller: Some(cpu.location.clone()), ..Place::at(location) },
-            None => Place::at(&cpu.location),
-        }
+        Place::of_call(self.output_locations.get(index).unwrap_or(&cpu.location), &cpu.location)
     }
 }
 

@@ -24,6 +24,8 @@ struct State {
     jobs: VecDeque<Job>,
     submitted: u64,
     finished: u64,
+    /// How many [`Ticket`]s there are.
+    tickets: usize,
     /// The first failure since it was last cleared.
     error: Option<Error>,
     /// With the fork generation in which it started.
@@ -31,10 +33,27 @@ struct State {
     is_closed: bool,
 }
 
-pub(crate) struct Job {
+pub struct Job {
+    /// Gives a tensor for each of `outputs` that is in this task.
     pub work: Box<dyn FnOnce() -> Result<Outputs> + Send>,
     /// Pending until the work is done.
     pub outputs: Handles,
+}
+
+/// Work that a job has left running in another task. Its executor waits until this is dropped.
+pub struct Ticket(Arc<Queue>);
+
+impl Ticket {
+    /// Makes `error` that of the executor.
+    pub fn fail(&self, error: &Error) {
+        self.0.state.update(|state| _ = state.error.get_or_insert_with(|| error.clone()));
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        self.0.state.update(|state| state.tickets -= 1);
+    }
 }
 
 impl Executor {
@@ -55,6 +74,19 @@ impl Executor {
 
     /// Waits for the operations that have been submitted so far, and gives the standing error.
     pub fn wait(&self) -> Result<()> {
+        self.wait_for_jobs()?;
+        self.0.as_ref().map_or(Ok(()), |queue| queue.when(|state| state.tickets == 0, |_| Ok(())))
+    }
+
+    /// An asynchronous executor gives one.
+    pub fn ticket(&self) -> Option<Ticket> {
+        let queue = self.0.clone()?;
+        queue.state.with(|state| state.tickets += 1);
+        Some(Ticket(queue))
+    }
+
+    /// Like [`Self::wait`], but not for what runs in other tasks.
+    pub(crate) fn wait_for_jobs(&self) -> Result<()> {
         let Some(queue) = &self.0 else { return Ok(()) };
         let submitted = queue.state.with(|state| state.submitted);
         queue.when(|state| state.finished >= submitted, |_| Ok(()))
@@ -80,7 +112,7 @@ impl Executor {
     }
 
     /// Runs `job` after those before it. A synchronous executor does so before it returns.
-    pub(crate) fn submit(&self, job: Job) -> Result<()> {
+    pub fn submit(&self, job: Job) -> Result<()> {
         let Some(queue) = &self.0 else { return job.run() };
         let mut job = Some(job);
         let has_room = |state: &State| state.submitted - state.finished < queue.limit;
@@ -155,12 +187,11 @@ impl Queue {
     fn serve(&self) -> bool {
         let _shield = Shield::enter();
         loop {
-            let job = match self.state.with(|state| state.jobs.pop_front().ok_or(state.is_closed)) {
-                Ok(job) => job,
-                Err(is_closed) => return !is_closed,
-            };
-            let Job { work, outputs } = job;
-            let result = catch_unwind(AssertUnwindSafe(work))
+            let next =
+                |state: &mut State| (state.jobs.pop_front(), state.is_closed, state.error.clone());
+            let (job, is_closed, standing) = self.state.with(next);
+            let Some(Job { work, outputs }) = job else { return !is_closed };
+            let result = catch_unwind(AssertUnwindSafe(|| standing.map_or_else(work, Err)))
                 .unwrap_or_else(|_| bail!(Internal, "an op panicked (this is a bug in Weir)"));
             match result {
                 Ok(tensors) => {
@@ -201,10 +232,13 @@ impl Job {
 }
 
 fn fill(outputs: Handles, result: Result<Outputs, &Error>) {
-    let slots = outputs.iter().filter_map(|output| output.slot().ok());
+    let slots = outputs.iter().filter(|it| it.is_local()).filter_map(|it| it.slot().ok());
     match result {
         Ok(tensors) => slots.zip(tensors).for_each(|(slot, tensor)| slot.fill(Ok(tensor))),
-        Err(error) => slots.for_each(|slot| slot.fill(Err(error.clone()))),
+        Err(error) => {
+            slots.for_each(|slot| slot.fill(Err(error.clone())));
+            outputs.iter().filter_map(|it| it.remote_tensor()).for_each(|it| it.fail(error));
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use weir_core::{Bytes, Result, ResultExt, bail, error};
+use weir_core::{Bytes, DeviceName, Result, ResultExt, bail, error};
 use weir_graph::{Body, Edge, Function, FunctionRef, Library, Node, Signature};
 use weir_kernels::FloatMode;
 use weir_op::Effects;
@@ -41,6 +41,8 @@ impl Context {
             functions.additions.remove(name);
             functions.library.remove(name)?;
             self.forget_kernels(|prepared| prepared.functions.iter().any(|used| used == name));
+            drop(functions);
+            self.cluster().iter().for_each(|cluster| cluster.forget_function(name));
         }
         Ok(())
     }
@@ -87,17 +89,8 @@ impl Context {
         let _mode = FloatMode::enter();
         let name = &signature.name;
         library.signature(name)?;
-        let attrs = attrs.named(signature);
-        if signature.inputs.iter().all(|arg| lacking_attr(arg, signature, &attrs).is_none()) {
-            signature.outputs.iter().try_for_each(|arg| check_described(arg, signature, &attrs))?;
-        }
-        let mut node = Node::new(name.clone(), signature.clone(), attrs)?;
-        node.device = cpu.device.name.to_string();
-        if node.inputs().iter().chain(node.outputs()).any(|port| port.is_ref) {
-            bail!(InvalidArgument, "{name} works on a reference variable, so only in a graph");
-        }
-        let node = Arc::new(node);
-        let (runner, library) = unpacking(&node, cpu, library)?;
+        let node = Arc::new(node_for(signature, attrs, &cpu.device.name)?);
+        let (runner, library) = unpacking(&node, &cpu.device.name, library)?;
         let functions = self.reachable(&runner, &library)?;
         let output_locations = match callee(&runner, &library) {
             Some(callee) => self.result_locations(cpu, &*body_of(&callee, &library)?)?,
@@ -153,6 +146,24 @@ impl Context {
         let or_here = |found: Result<Option<_>>| Ok(found?.unwrap_or_else(|| cpu.location.clone()));
         body.results.iter().map(location).map(or_here).collect()
     }
+}
+
+/// The node that an operation stands for.
+pub(crate) fn node_for(
+    signature: &Arc<Signature>,
+    attrs: &GivenAttrs,
+    device: &DeviceName,
+) -> Result<Node> {
+    let (name, attrs) = (&signature.name, attrs.named(signature));
+    if signature.inputs.iter().all(|arg| lacking_attr(arg, signature, &attrs).is_none()) {
+        signature.outputs.iter().try_for_each(|arg| check_described(arg, signature, &attrs))?;
+    }
+    let mut node = Node::new(name.clone(), signature.clone(), attrs)?;
+    node.device = device.to_string();
+    if node.inputs().iter().chain(node.outputs()).any(|port| port.is_ref) {
+        bail!(InvalidArgument, "{name} works on a reference variable, so only in a graph");
+    }
+    Ok(node)
 }
 
 /// The function that `node` does nothing but call.

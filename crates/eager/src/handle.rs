@@ -7,6 +7,7 @@ use weir_core::{DType, Dim, Dims, Error, Result, Tensor, bail, ensure, error};
 use weir_graph::{Edge, Fact};
 use weir_kernels::fork::Shield;
 
+use crate::cluster::{RemoteHandle, RemoteTensor};
 use crate::custom::{CustomHandle, CustomTensor};
 use crate::device::Location;
 use crate::slot::Slot;
@@ -36,6 +37,12 @@ impl Place {
     pub fn at(location: &Arc<Location>) -> Self {
         Self { location: Some(location.clone()), ..Self::default() }
     }
+
+    /// For an output at `location` of an op that was placed at `origin`.
+    #[inline]
+    pub fn of_call(location: &Arc<Location>, origin: &Arc<Location>) -> Self {
+        Self { caller: (!origin.is_at(location)).then(|| origin.clone()), ..Self::at(location) }
+    }
 }
 
 pub(crate) enum Content {
@@ -43,6 +50,7 @@ pub(crate) enum Content {
     /// One handle for each of several devices.
     Packed(Vec<Arc<Handle>>),
     Custom(CustomHandle),
+    Remote(Box<RemoteHandle>),
     Symbol(Box<Symbol>),
 }
 
@@ -101,8 +109,9 @@ impl Handle {
         self.place.location.as_ref().unwrap_or_else(|| Location::host())
     }
 
+    /// For a copy of a resource's handle, the device of the resource.
     #[inline]
-    pub(crate) fn home(&self) -> &Arc<Location> {
+    pub fn home(&self) -> &Arc<Location> {
         self.place.home.as_ref().unwrap_or_else(|| self.location())
     }
 
@@ -126,6 +135,9 @@ impl Handle {
         match &self.content {
             Content::Local(slot) => Ok(slot),
             Content::Symbol(_) => Err(Symbol::misuse()),
+            Content::Remote(_) => {
+                bail!(InvalidArgument, "the tensor is in another task, on {}", self.location().name)
+            }
             _ => {
                 bail!(InvalidArgument, "the handle on {} holds no one tensor", self.location().name)
             }
@@ -150,13 +162,28 @@ impl Handle {
 
     /// Waits for the op that makes it, and gives that op's error.
     pub fn wait(&self) -> Result<()> {
-        if self.is_local() { self.value().map(drop) } else { Ok(()) }
+        match &self.content {
+            Content::Local(_) => self.value().map(drop),
+            Content::Remote(remote) => remote.tensor.dims().map(drop),
+            _ => Ok(()),
+        }
     }
 
-    /// This handle, or a copy on the first CPU if it is on a custom device.
+    /// This handle, or a copy on the first CPU if it is on a custom device or in another task.
     pub fn on_cpu(self: &Arc<Self>) -> Result<Arc<Self>> {
-        let Content::Custom(custom) = &self.content else { return Ok(self.clone()) };
-        custom.copy_to_cpu(self, &Location::host().name.to_string())
+        match &self.content {
+            Content::Custom(custom) => custom.copy_to_first_cpu(self),
+            Content::Remote(remote) => remote.fetch().cloned(),
+            _ => Ok(self.clone()),
+        }
+    }
+
+    /// Gives `work` the copies that other tasks hold of this local tensor. They end with the handle.
+    pub fn with_copies<R>(
+        &self,
+        work: impl FnOnce(&mut Vec<Arc<dyn RemoteTensor>>) -> R,
+    ) -> Result<R> {
+        Ok(work(&mut self.slot()?.remote_copies().lock()))
     }
 
     pub fn tensor(&self) -> Result<Tensor> {
@@ -173,6 +200,7 @@ impl Handle {
             Content::Custom(custom) => custom.tensor.rank(),
             Content::Packed(parts) => parts[0].rank(),
             Content::Local(_) => Ok(self.value()?.rank()),
+            Content::Remote(remote) => Ok(remote.tensor.dims()?.len()),
             Content::Symbol(symbol) => Ok(symbol.dims()?.len()),
         }
     }
@@ -184,6 +212,7 @@ impl Handle {
             Content::Custom(custom) => custom.tensor.dim(axis),
             Content::Packed(parts) => parts[0].dim(axis),
             Content::Local(_) => Ok(self.value()?.dims()[axis]),
+            Content::Remote(remote) => Ok(remote.tensor.dims()?[axis]),
             Content::Symbol(symbol) => symbol.dims()?[axis].ok_or_else(|| {
                 error!(FailedPrecondition, "dimension {axis} of the traced tensor is not known")
             }),

@@ -8,6 +8,7 @@
 mod attrs;
 mod cache;
 mod cancellation;
+mod cluster;
 mod context;
 mod custom;
 mod device;
@@ -26,10 +27,11 @@ mod threads;
 mod unpacking;
 
 pub use cancellation::Cancellation;
+pub use cluster::{Call, Cluster, RemoteDevice, RemoteTensor};
 pub use context::{Context, ContextOptions};
 pub use custom::{CustomDevice, CustomTensor};
 pub use device::Location;
-pub use executor::Executor;
+pub use executor::{Executor, Job, Ticket};
 pub use handle::{Handle, Handles, Symbol};
 pub use operation::Operation;
 pub use placement::Policy;

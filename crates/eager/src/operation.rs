@@ -129,7 +129,7 @@ impl Operation {
     pub fn set_device(&mut self, device: &str) -> Result<()> {
         if device.is_empty() {
             self.request = Request::Any;
-        } else if self.context.first_cpu.location.text().to_bytes() == device.as_bytes() {
+        } else if self.context.first_cpu().location.text().to_bytes() == device.as_bytes() {
             self.request = Request::Placed(Placement::FirstCpu);
         } else if self.device().to_bytes() != device.as_bytes() {
             self.request = self.request_for(device)?;

@@ -4,10 +4,10 @@
 
 use std::sync::Arc;
 
-use weir_core::{DeviceName, Result, bail, ensure};
+use weir_core::{DType, DeviceName, Result, bail, ensure};
 use weir_graph::Attr;
 
-use crate::device::{Cpu, Location};
+use crate::device::Location;
 use crate::handle::{Content, Place};
 use crate::{Context, Handle, Handles, Operation};
 
@@ -22,11 +22,12 @@ impl Context {
             if let Content::Custom(custom) = part.content() {
                 return custom.owner.device.pack(self, parts);
             }
-            ensure!(part.is_local(), "a packed handle cannot be packed again");
+            let is_one = part.is_local() || part.remote_tensor().is_some();
+            ensure!(is_one, "a packed handle cannot be packed again");
             let (dtype, other) = (first.dtype(), part.dtype());
             ensure!(dtype == other, "cannot pack a {dtype} tensor with a {other} one");
         }
-        let devices: Vec<_> = parts.iter().map(|part| part.location().name.clone()).collect();
+        let devices: Vec<_> = parts.iter().map(|part| self.device_of(part)).collect();
         let mut composites = self.composites.lock();
         let index = composites.iter().position(|known| *known == devices).unwrap_or_else(|| {
             composites.push(devices);
@@ -40,21 +41,29 @@ impl Context {
         let content = Content::Packed(parts.to_vec());
         Ok(Handle::holding(first.dtype(), Place::at(&Arc::new(Location::new(name))), content))
     }
+
+    /// Today's name for the device of a handle, or of the resource that it stands for.
+    pub fn device_of(&self, handle: &Handle) -> DeviceName {
+        let at = if handle.dtype() == DType::Resource { handle.home() } else { handle.location() };
+        let cpus = self.cpus.read();
+        cpus.iter().find(|cpu| cpu.is_at(at)).map_or(&at.name, |cpu| &cpu.device.name).clone()
+    }
 }
 
 impl Operation {
     /// This operation with the parts of its packed inputs. A call gets them all, after its inputs.
-    pub(crate) fn unpacked(&self, cpu: &Cpu) -> Self {
+    pub(crate) fn unpacked(&self, here: &Location) -> Self {
         let (mut op, mut extras, mut layout) = (self.clone(), Handles::new(), Vec::new());
         for input in &mut op.inputs {
             let parts = match input.content() {
                 Content::Packed(parts) => parts.clone(),
                 _ => Vec::new(),
             };
-            let names: Vec<_> = parts.iter().map(|part| part.location().name.to_string()).collect();
+            let names: Vec<_> =
+                parts.iter().map(|part| self.context.device_of(part).to_string()).collect();
             layout.push(Attr::String(names.join(" ").into()));
             if let Some(part) =
-                parts.iter().find(|part| cpu.is_at(part.location())).or(parts.first())
+                parts.iter().find(|part| here.is_at(part.location())).or(parts.first())
             {
                 *input = part.clone();
             }

@@ -7,7 +7,7 @@ use weir_core::{DType, DeviceName, Result, bail, error, log};
 
 use crate::device::Cpu;
 use crate::operation::Request;
-use crate::{Context, Operation};
+use crate::{Context, Handle, Location, Operation};
 
 /// What happens to an input that is on another device than its op.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,7 +34,7 @@ impl Placement {
     #[inline]
     pub fn of<'a>(&'a self, context: &'a Context) -> &'a Cpu {
         match self {
-            Self::FirstCpu => &context.first_cpu,
+            Self::FirstCpu => context.first_cpu(),
             Self::Cpu(cpu) => cpu,
         }
     }
@@ -63,13 +63,12 @@ impl Operation {
     #[inline]
     pub(crate) fn place(&self) -> Result<Placement> {
         let context = self.context();
-        let resource = self.inputs.iter().find(|input| input.dtype() == DType::Resource);
-        if let Some(home) = resource.filter(|_| !self.is_call()).map(|input| input.home()) {
-            if context.first_cpu.is_at(home) {
+        if let Some(home) = self.pinning_resource().map(|resource| resource.home()) {
+            if context.first_cpu().is_at(home) {
                 return Ok(Placement::FirstCpu);
             }
-            if let Some(cpu) = context.find_cpu(&home.name) {
-                return Ok(Placement::Cpu(cpu));
+            if let Some(cpu) = context.cpus.read().iter().find(|cpu| cpu.is_at(home)) {
+                return Ok(Placement::Cpu(cpu.clone()));
             }
         }
         match &self.request {
@@ -81,15 +80,28 @@ impl Operation {
         }
     }
 
+    /// The input that decides where it runs, if one does.
     #[inline]
-    pub(crate) fn check_policy(&self, cpu: &Cpu) -> Result<()> {
+    pub(crate) fn pinning_resource(&self) -> Option<&Arc<Handle>> {
+        let resource = self.inputs.iter().find(|input| input.dtype() == DType::Resource);
+        resource.filter(|_| !self.is_call())
+    }
+
+    /// It is about to run at `here`.
+    #[inline]
+    pub(crate) fn check_policy(&self, here: &Location) -> Result<()> {
         if self.context().logs_placement.load(Ordering::Relaxed) {
             log::write_requested(format_args!(
                 "Executing op {} in device {}",
                 self.name(),
-                cpu.device.name
+                here.name
             ));
         }
+        self.check_copies(here)
+    }
+
+    #[inline]
+    pub(crate) fn check_copies(&self, here: &Location) -> Result<()> {
         let policy = self.context().policy();
         let is_copy = || ["Identity", "IdentityN", "_EagerConst"].contains(&self.name());
         if policy == Policy::Silent || self.is_call() || is_copy() {
@@ -97,10 +109,10 @@ impl Operation {
         }
         for (index, input) in self.inputs.iter().enumerate() {
             let is_exempt = policy == Policy::SilentForInt32 && input.dtype() == DType::I32;
-            if is_exempt || cpu.is_at(input.location()) {
+            if is_exempt || here.is_at(input.location()) {
                 continue;
             }
-            let (op, here, there) = (self.name(), &cpu.device.name, &input.location().name);
+            let (op, here, there) = (self.name(), &here.name, &input.location().name);
             let conflict = format!("{op} runs on {here}, but its input #{index} is on {there}");
             match policy {
                 Policy::Warn => log::write_requested(format_args!("Copying a tensor: {conflict}")),

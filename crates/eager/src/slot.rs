@@ -1,17 +1,26 @@
 //! A tensor that may not have been computed yet. Reading one that is there takes no lock.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use weir_core::{Result, Tensor, bail};
 use weir_kernels::fork;
 use weir_op::Monitor;
 
+use crate::RemoteTensor;
 use crate::executor::check_generation;
 
 pub struct Slot {
     state: State,
+    /// Few slots have any.
+    copies: OnceLock<Box<Copies>>,
+}
+
+#[derive(Default)]
+struct Copies {
     /// Stands in for elements that others shared when the host asked for their address.
-    hosts_copy: OnceLock<Box<Tensor>>,
+    hosts: OnceLock<Tensor>,
+    remote: Mutex<Vec<Arc<dyn RemoteTensor>>>,
 }
 
 enum State {
@@ -30,7 +39,7 @@ struct Promise {
 impl Slot {
     #[inline]
     pub fn ready(tensor: Tensor) -> Self {
-        Self { state: State::Ready(tensor), hosts_copy: OnceLock::new() }
+        Self { state: State::Ready(tensor), copies: OnceLock::new() }
     }
 
     pub fn pending() -> Self {
@@ -39,7 +48,7 @@ impl Slot {
             kept: Monitor::default(),
             generation: fork::generation(),
         };
-        Self { state: State::Promised(Box::new(promise)), hosts_copy: OnceLock::new() }
+        Self { state: State::Promised(Box::new(promise)), copies: OnceLock::new() }
     }
 
     /// Only the first outcome counts.
@@ -50,17 +59,17 @@ impl Slot {
         }
     }
 
-    /// The tensor that it was made with, unless a copy stands in for that.
+    /// The tensor that it was made with, unless there are copies of that.
     #[inline]
     pub fn unchanged(&self) -> Option<&Tensor> {
         let State::Ready(tensor) = &self.state else { return None };
-        self.hosts_copy.get().is_none().then_some(tensor)
+        self.copies.get().is_none().then_some(tensor)
     }
 
     /// Waits for the tensor until `may_wait` fails.
     #[inline]
     pub fn get(&self, may_wait: impl Fn() -> Result<()>) -> Result<&Tensor> {
-        match (self.hosts_copy.get(), &self.state) {
+        match (self.hosts_copy(), &self.state) {
             (Some(copy), _) => Ok(copy),
             (None, State::Ready(tensor)) => Ok(tensor),
             (None, State::Promised(promise)) => promise.wait(&may_wait),
@@ -76,7 +85,16 @@ impl Slot {
         }
         let mut copy = tensor.copy()?;
         copy.expose()?;
-        Ok(self.hosts_copy.get_or_init(|| Box::new(copy)))
+        Ok(self.copies.get_or_init(Box::default).hosts.get_or_init(|| copy))
+    }
+
+    pub fn remote_copies(&self) -> &Mutex<Vec<Arc<dyn RemoteTensor>>> {
+        &self.copies.get_or_init(Box::default).remote
+    }
+
+    #[inline]
+    fn hosts_copy(&self) -> Option<&Tensor> {
+        self.copies.get()?.hosts.get()
     }
 
     /// The tensor, if it is there. The host has let the slot go, and with it the address.
@@ -95,10 +113,10 @@ impl Slot {
 
     /// Makes it as if it had been made with the tensor that it has by now.
     fn settle(&mut self) -> Option<()> {
-        let tensor = match (self.hosts_copy.get(), &self.state) {
-            (Some(copy), _) => copy,
+        let tensor = match (self.hosts_copy(), &self.state) {
+            (Some(tensor), _) | (None, State::Ready(tensor)) => tensor,
             (None, State::Promised(promise)) => promise.outcome.get()?.as_ref().ok()?,
-            (None, _) => return None,
+            (None, State::Taken) => return None,
         };
         *self = Self::ready(tensor.clone());
         Some(())

@@ -109,7 +109,7 @@ impl Operation {
                 return None;
             }
             let run =
-                Run { context: &self.context, cpu: &self.context.first_cpu, cancellation: None };
+                Run { context: &self.context, cpu: self.context.first_cpu(), cancellation: None };
             let mut inputs =
                 Inputs::new(&SOURCES[..handles.len()], &mut [], &[]).with_lent(&values);
             let mut spare = spares.pop();

@@ -8,7 +8,6 @@ use weir_core::{DeviceName, Result, bail, ensure};
 use weir_graph::{Attr, Function, FunctionRef, Library, Node};
 use weir_proto::{Message, NodeDef};
 
-use crate::device::Cpu;
 use crate::packed::PARTS;
 
 const MAX_DEPTH: usize = 32;
@@ -21,20 +20,25 @@ type Parts = Vec<(DeviceName, String)>;
 
 /// The node to run for `call`, and its library. If [`crate::Operation::unpacked`] has added inputs,
 /// that is a call of another function, whose nodes read them.
-pub fn unpacking(call: &Arc<Node>, cpu: &Cpu, library: &Library) -> Result<(Arc<Node>, Library)> {
+pub fn unpacking(
+    call: &Arc<Node>,
+    device: &DeviceName,
+    library: &Library,
+) -> Result<(Arc<Node>, Library)> {
     let Ok(layout) = call.attr::<Vec<&str>>(PARTS) else {
         return Ok((call.clone(), library.clone()));
     };
     let devices = |names: &str| names.split_terminator(' ').map(str::parse).collect();
     let layout = layout.into_iter().map(devices).collect::<Result<_>>()?;
-    let mut rewriter = Rewriter { cpu, library: library.clone() };
+    let mut rewriter = Rewriter { device, library: library.clone() };
     let function = rewriter.function(call.op(), &layout, 0)?;
     let node = Node::new(call.name.clone(), function.signature().clone(), call.attrs().clone())?;
     Ok((Arc::new(node), rewriter.library))
 }
 
 struct Rewriter<'a> {
-    cpu: &'a Cpu,
+    /// That of the call.
+    device: &'a DeviceName,
     library: Library,
 }
 
@@ -94,7 +98,7 @@ impl Rewriter<'_> {
         }
         if !node.device.is_empty() {
             let wanted: DeviceName = node.device.parse()?;
-            let wanted = if self.cpu.suits(&wanted) { &self.cpu.device.name } else { &wanted };
+            let wanted = if wanted.matches(self.device) { self.device } else { &wanted };
             for (input, parts) in node.input.iter_mut().zip(&parts) {
                 if let Some((_, part)) = parts.iter().find(|(device, _)| wanted.matches(device)) {
                     input.clone_from(part);

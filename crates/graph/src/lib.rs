@@ -22,8 +22,8 @@ mod library;
 mod node;
 mod open;
 pub mod signature;
+mod sketch;
 mod tensor_name;
-
 mod verbatim;
 mod while_loop;
 mod widen;
@@ -41,6 +41,7 @@ pub use library::Library;
 pub use node::{Node, Port};
 pub use open::Opened;
 pub use signature::Signature;
+pub use sketch::Sketch;
 pub use tensor_name::TensorName;
 pub use verbatim::decode;
 pub use while_loop::WhileLoop;

@@ -7,6 +7,7 @@ use once_cell::sync::Lazy;
 use weir_core::{Arena, DType, DeviceName, Element, Result, Tensor, bail};
 use weir_kernels::Pool;
 
+use crate::rendezvous::Rendezvous;
 use crate::{Device, Interruptions, Resources, Task};
 
 pub struct Context<'a> {
@@ -20,6 +21,8 @@ pub struct Context<'a> {
     pub interruptions: Interruptions<'a>,
     /// The task's, except in [`Self::for_one_plan`].
     pub has_many_plans: bool,
+    /// That of the step, if the run is a part of one.
+    pub rendezvous: Option<&'a dyn Rendezvous>,
     arena: RefCell<&'a mut Arena>,
     flops: Cell<usize>,
 }
@@ -41,6 +44,7 @@ impl<'a> Context<'a> {
             resources,
             interruptions,
             has_many_plans,
+            rendezvous: None,
             arena,
             flops: Cell::new(0),
         }
@@ -60,6 +64,7 @@ impl<'a> Context<'a> {
         let (arena, has_many_plans) = (&mut self.arena.borrow_mut(), self.has_many_plans);
         work(&Context {
             has_many_plans,
+            rendezvous: self.rendezvous,
             ..Context::new(self.task, device, self.interruptions, arena)
         })
     }
@@ -68,7 +73,15 @@ impl<'a> Context<'a> {
     pub fn for_one_plan<R>(&self, work: impl FnOnce(&Context<'_>) -> R) -> R {
         let (arena, has_many_plans) = (&mut self.arena.borrow_mut(), false);
         let context = Context::new(self.task, self.device, self.interruptions, arena);
-        work(&Context { has_many_plans, ..context })
+        work(&Context { has_many_plans, rendezvous: self.rendezvous, ..context })
+    }
+
+    /// Gives `work` the rendezvous of the step, or else that of the task.
+    pub fn meet<R>(&self, work: impl FnOnce(&dyn Rendezvous) -> R) -> R {
+        match self.rendezvous {
+            Some(rendezvous) => work(rendezvous),
+            None => work(&*self.task.rendezvous()),
+        }
     }
 
     /// Whether a kernel may go on waiting. See [`crate::Monitor::wait`].

@@ -1,7 +1,7 @@
 //! The row that declares an op.
 
 use weir_core::{Result, bail};
-use weir_graph::{Fact, Node};
+use weir_graph::{Edge, Fact, Node, Sketch};
 
 use crate::gradient::{Gradient, GradientFn};
 use crate::{FunctionalKernelFn, Kernel};
@@ -12,6 +12,9 @@ use crate::{FunctionalKernelFn, Kernel};
 pub type ShapeFn = fn(&Node, &[&Fact]) -> Result<Vec<Fact>>;
 
 pub type KernelFn = fn(&Node) -> Result<Kernel>;
+
+/// Gives a node's outputs as a formula over its inputs, or `None` if too little is known of them.
+pub type ExpansionFn = fn(&Node, &mut Sketch<'_>, &[Edge]) -> Result<Option<Vec<Edge>>>;
 
 /// What running an op does besides computing its outputs. The optimizer's freedom follows from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +44,8 @@ pub struct Op {
     pub kernel: KernelFn,
     /// What the runtime calls in place of `kernel`. See [`Self::functional`].
     pub functional_kernel: Option<FunctionalKernelFn>,
+    /// See [`Self::expanding`].
+    pub expansion: Option<ExpansionFn>,
     pub gradient: Gradient,
     /// See [`Self::blocking`].
     pub is_blocking: bool,
@@ -57,6 +62,7 @@ impl Op {
             shape,
             kernel,
             functional_kernel: None,
+            expansion: None,
             gradient: Gradient::Undefined,
             is_blocking: false,
             is_opaque: false,
@@ -73,6 +79,17 @@ impl Op {
     ) -> Self {
         let alone: KernelFn = |node| bail!(Internal, "{node} has no kernel without its functions");
         Self { functional_kernel: Some(kernel), ..Self::new(name, shape, alone) }
+    }
+
+    /// An op that the runtime replaces with others before it optimizes.
+    pub const fn expanding(name: &'static str, shape: ShapeFn, expansion: ExpansionFn) -> Self {
+        let alone: KernelFn = |node| bail!(Internal, "{node} has no kernel but its expansion");
+        Self { expansion: Some(expansion), ..Self::new(name, shape, alone) }
+    }
+
+    /// The kernel of an [expanding](Self::expanding) op, for where its expansion declines.
+    pub const fn or_functional(self, kernel: FunctionalKernelFn) -> Self {
+        Self { functional_kernel: Some(kernel), ..self }
     }
 
     pub const fn with_gradient(self, formula: GradientFn) -> Self {

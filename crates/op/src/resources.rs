@@ -35,6 +35,23 @@ impl Resources {
         self.0.lock().values().filter_map(shared).collect()
     }
 
+    /// The container and the name of the resource that `object` holds, if it has them here.
+    pub fn name_of(&self, object: &Object) -> Option<(String, String)> {
+        let address = |object: &Object| Some(std::ptr::from_ref(object.opaque().ok()?).addr());
+        let held = |handle: &Tensor| address(handle.cells::<Object>().ok()?.first()?);
+        let handles = self.0.lock();
+        let ((_, container, name), _) = handles.iter().find(|it| held(it.1) == address(object))?;
+        Some((container.clone(), name.clone()))
+    }
+
+    /// Forgets the names in one container, and gives their handles. The empty name stands for the
+    /// default container, `localhost`.
+    pub fn clear_container(&self, container: &str) -> Vec<Tensor> {
+        let is_default = |name: &str| ["", "localhost"].contains(&name);
+        let is_in = |name: &str| name == container || is_default(name) && is_default(container);
+        self.0.lock().extract_if(|key, _| is_in(&key.1)).map(|(_, handle)| handle).collect()
+    }
+
     /// Forgets every name. A resource lives on for as long as a handle to it does.
     pub fn clear(&self) {
         // Dropping a resource may take other locks.

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::RwLock;
-use weir_core::DeviceName;
+use weir_core::{DType, DeviceName, Result, Tensor};
+use weir_graph::{FunctionRef, Library};
 use weir_kernels::Pool;
 
-use crate::Resources;
+use crate::rendezvous::{Mailbox, Rendezvous};
+use crate::{Context, Resources};
 
 /// A CPU of this process.
 pub struct Device {
@@ -27,6 +29,23 @@ impl Device {
     }
 }
 
+/// A task's way to the others of its cluster.
+pub trait Link: Send + Sync {
+    /// Runs a function on a device of another task, and waits for its results.
+    fn call(&self, context: &Context<'_>, call: RemoteCall<'_>) -> Result<Vec<Tensor>>;
+
+    /// For what is sent and received outside any step.
+    fn rendezvous(&self) -> Option<Arc<dyn Rendezvous>>;
+}
+
+pub struct RemoteCall<'a> {
+    pub device: &'a DeviceName,
+    pub function: &'a FunctionRef,
+    pub library: &'a Library,
+    pub args: Vec<Tensor>,
+    pub result_types: &'a [DType],
+}
+
 pub struct Task {
     pub pool: Arc<Pool>,
     /// The state that belongs to no one device, such as the groups of collective ops.
@@ -35,23 +54,45 @@ pub struct Task {
     pub has_many_plans: bool,
     /// Never empty.
     devices: RwLock<Vec<Arc<Device>>>,
+    link: RwLock<Option<Arc<dyn Link>>>,
+    mailbox: Arc<Mailbox>,
     is_ending: AtomicBool,
 }
 
 impl Task {
     pub fn new(pool: Arc<Pool>, first_device: Arc<Device>) -> Self {
-        let (resources, is_ending) = Default::default();
+        let (resources, link, mailbox, is_ending) = Default::default();
         Self {
             pool,
             resources,
             has_many_plans: true,
             devices: RwLock::new(vec![first_device]),
+            link,
+            mailbox,
             is_ending,
         }
     }
 
     pub fn add_device(&self, device: Arc<Device>) {
         self.devices.write().push(device);
+    }
+
+    /// Puts `devices`, of which there is at least one, in place of those that it has.
+    pub fn replace_devices(&self, devices: Vec<Arc<Device>>) {
+        *self.devices.write() = devices;
+    }
+
+    pub fn link(&self) -> Option<Arc<dyn Link>> {
+        self.link.read().clone()
+    }
+
+    pub fn set_link(&self, link: Option<Arc<dyn Link>>) {
+        let _former = std::mem::replace(&mut *self.link.write(), link);
+    }
+
+    /// For what is sent and received outside any step.
+    pub fn rendezvous(&self) -> Arc<dyn Rendezvous> {
+        self.link().and_then(|link| link.rendezvous()).unwrap_or_else(|| self.mailbox.clone())
     }
 
     pub fn devices(&self) -> Vec<Arc<Device>> {

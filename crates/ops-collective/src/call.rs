@@ -104,7 +104,8 @@ impl Call<'_, '_> {
     ) -> Result<Tensor> {
         let Self { context, member, instance_key: key, timeout } = self;
         let (dtype, dims) = (result.0, Dims::from_slice(result.1));
-        let instance = Instance { key, kind, dtype, dims, is_source };
+        let step_id = context.rendezvous.map_or(0, |step| step.step_id());
+        let instance = Instance { key, kind, dtype, dims, is_source, step_id };
         patiently(context, timeout, |transport, may_wait| {
             let meeting = transport.resolve_instance(&member, &instance, may_wait)?;
             let Some(rank) = meeting.group.rank(&member.device) else {
@@ -114,6 +115,7 @@ impl Call<'_, '_> {
             let prefix = format!("{}:{key}:0:0", member.group_key);
             let (group, source, exchange) = (&*meeting.group, meeting.source, &*meeting.exchange);
             algorithm(&Peer { context, group, rank, source, exchange, prefix })
+                .and_then(|result| exchange.finish().map(|()| result))
                 .inspect_err(|cause| exchange.abandon(cause))
         })
     }

@@ -11,11 +11,13 @@ mod local;
 mod merge;
 mod ops;
 mod ring;
-mod transport;
+pub mod transport;
 mod tree;
 
 use weir_core::{Error, Result};
 use weir_op::{Op, Task};
+
+pub use crate::local::Local;
 
 /// The rows of every module.
 pub const OPS: &[&[Op]] = &[communicator::OPS, ops::OPS];

@@ -4,6 +4,7 @@ use std::fmt::Debug;
 use std::ops::Range;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use weir_core::{DType, DeviceName, Dims, Error, Opaque, Result, Tensor, ensure};
 use weir_op::Task;
 
@@ -35,6 +36,11 @@ pub trait Exchange {
 
     /// Waits for the buffer that the member of rank `sender` posts under `key`.
     fn pull(&self, sender: usize, key: String, dims: &[usize]) -> Result<Tensor>;
+
+    /// Waits until the member may leave without taking what it has posted along.
+    fn finish(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// Tells the other members that this one has failed and will post no more.
     fn abandon(&self, cause: &Error);
@@ -73,6 +79,8 @@ pub struct Instance {
     /// Those of the result.
     pub dims: Dims,
     pub is_source: bool,
+    /// The step of a cluster that runs it, or 0.
+    pub step_id: i64,
 }
 
 /// The members in order of rank, which is the order of their devices' names.
@@ -81,9 +89,7 @@ pub struct Group(Vec<Member>);
 
 impl Group {
     pub fn new(mut members: Vec<Member>) -> Result<Self> {
-        members.sort_by_cached_key(|Member { device, .. }| {
-            (device.job.clone(), device.replica, device.task, device.kind.clone(), device.index)
-        });
+        members.sort_by(|a, b| a.device.cmp(&b.device));
         let group = Self(members);
         let mut positions: Vec<_> = (0..group.size()).map(|rank| group.position(rank)).collect();
         positions.sort_unstable();
@@ -102,15 +108,17 @@ impl Group {
         self.0.iter().position(|member| member.device == *device)
     }
 
+    pub fn device(&self, rank: usize) -> &DeviceName {
+        &self.0[rank].device
+    }
+
     pub fn position(&self, rank: usize) -> usize {
         self.0[rank].position.unwrap_or(rank)
     }
 
     /// The ranks in each task.
     pub fn tasks(&self) -> Vec<Range<usize>> {
-        let together = |Member { device: a, .. }: &Member, Member { device: b, .. }: &Member| {
-            (&a.job, a.replica, a.task) == (&b.job, b.replica, b.task)
-        };
+        let together = |a: &Member, b: &Member| a.device.has_task_of(&b.device);
         let mut end = 0;
         let ranks = |members: &[Member]| {
             end += members.len();
@@ -121,12 +129,22 @@ impl Group {
 }
 
 #[derive(Debug)]
-struct Installed(Box<dyn Transport>);
+struct Installed(Mutex<Arc<dyn Transport>>);
 
 impl Opaque for Installed {}
 
+fn with_installed<R>(task: &Task, work: impl FnOnce(&mut Arc<dyn Transport>) -> R) -> Result<R> {
+    let local = || Ok(Installed(Mutex::new(Arc::new(Local::default()))));
+    let handle = task.resources.handle("", "", local)?;
+    Ok(work(&mut handle.object::<Installed>()?.0.lock()))
+}
+
+/// Makes `transport` that of the task's later collectives. At first it has a [`Local`] one.
+pub fn install(task: &Task, transport: Arc<dyn Transport>) -> Result<()> {
+    with_installed(task, |installed| std::mem::replace(installed, transport)).map(drop)
+}
+
 /// Runs `work` with the task's transport.
 pub fn with<R>(task: &Task, work: impl FnOnce(&dyn Transport) -> Result<R>) -> Result<R> {
-    let handle = task.resources.handle("", "", || Ok(Installed(Box::<Local>::default())))?;
-    work(&*handle.object::<Installed>()?.0)
+    work(&*with_installed(task, |installed| installed.clone())?)
 }

@@ -17,7 +17,17 @@ mod remap;
 mod table;
 mod variable;
 
+use weir_core::{Object, Result, VariantParts};
 use weir_op::Op;
+
+/// The list or optional that `parts` make up, or `None` if they are of another type.
+pub fn assemble_variant(parts: VariantParts) -> Option<Result<Object>> {
+    match &*parts.type_name {
+        list::parts::TYPE_NAME => Some(list::parts::assemble(parts)),
+        optional::TYPE_NAME => Some(Ok(optional::assemble(parts))),
+        _ => None,
+    }
+}
 
 /// The rows of every module.
 pub const OPS: &[&[Op]] = &[

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use weir_core::{Bool, DType, Object, Opaque, PartialShape, Result, Tensor, bail, ensure};
+use weir_core::{
+    Bool, DType, Object, Opaque, PartialShape, Result, Tensor, VariantParts, bail, ensure,
+};
 use weir_graph::{Fact, Node};
 use weir_op::{Kernel, Op, shape};
 
@@ -21,7 +23,21 @@ pub const OPS: &[Op] = &[
 #[derive(Debug)]
 struct Optional(Option<Vec<Tensor>>);
 
+pub const TYPE_NAME: &str = "tensorflow::data::Optional";
+
+/// The metadata is one byte, which says whether there is a value.
+pub fn assemble(parts: VariantParts) -> Object {
+    let has_value = parts.metadata.first().is_some_and(|&flag| flag != 0);
+    Object::new(Arc::new(Optional(has_value.then_some(parts.tensors))))
+}
+
 impl Opaque for Optional {
+    fn parts(&self) -> Result<VariantParts> {
+        let metadata = vec![u8::from(self.0.is_some())].into();
+        let tensors = self.0.clone().unwrap_or_default();
+        Ok(VariantParts { type_name: TYPE_NAME.into(), metadata, tensors })
+    }
+
     fn zeros_like(&self) -> Result<Object> {
         let zeros = self.0.as_ref().map(|tensors| tensors.iter().map(Tensor::zeros_like).collect());
         Ok(Object::new(Arc::new(Self(zeros.transpose()?))))

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use weir_core::{Bytes, Result, ensure};
-use weir_graph::{FunctionRef, Graph, Library, Node};
+use weir_graph::{Fact, FunctionRef, Graph, Library, Node};
 use weir_op::program::Program;
-use weir_op::{Functions, Kernel, Op, Registry, Value};
+use weir_op::{Drawing, Functions, Kernel, Op, Registry, Value};
 
 use crate::executor::{Executor, collected, fetched};
 use crate::lower::{Lowering, list};
@@ -22,7 +22,7 @@ pub fn kernel_for(
     optimizes: bool,
 ) -> Result<Kernel> {
     let callees = Callees::new(registry, library.clone(), optimizes);
-    if let Some(op) = registry.find(node.op()) {
+    if let Some(op) = registry.find(node.op()).filter(|op| op.expansion.is_none()) {
         return callees.op_kernel(op, node);
     }
     let program = callees.lowering().node(node)?;
@@ -119,6 +119,12 @@ impl Functions for Callees {
         let program = callees.lowering().request(graph.vertices(), &request, Vec::new())?;
         let producer = graph.vertex(edge.node)?.node.clone();
         Self { optimizes: self.optimizes, ..callees }.into_kernel(program, vec![producer])
+    }
+
+    fn sketch_kernel(&self, name: &str, args: &[&Fact], draw: Drawing<'_>) -> Result<Kernel> {
+        let (program, (body, library)) = self.lowering().sketch(name, args, draw)?;
+        let producers = body.results.iter().map(|edge| body.vertices[edge.node].node.clone());
+        Self::new(self.registry, library, self.optimizes).into_kernel(program, producers.collect())
     }
 
     fn library(&self) -> &Library {

@@ -22,7 +22,10 @@ pub use gradients::{
     CustomGradient, CustomGradients, Derivative, DerivativeRequest, Give, GradientRequest, Need,
     add_gradients, derive, has_gradient,
 };
-pub use session::{Obstacle, Prepared, Request, RunOptions, Session, SessionOptions, SharedGraph};
+pub use lower::{ALWAYS_LIVE, Item, Role, Schedule, cpu_version, needed_nodes};
+pub use session::{
+    Master, Obstacle, Prepared, Request, RunOptions, Session, SessionOptions, SharedGraph,
+};
 pub use shapes::Shapes;
 pub use trace::{Trace, TracedStep};
 

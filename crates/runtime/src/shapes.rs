@@ -33,7 +33,9 @@ impl Infer for Shapes {
             }
             None if library.find(node.op()).is_some() => called(),
             None => return self.0.infer(node, inputs),
-            Some(Role::Placeholder) => vec![node.attr::<PartialShape>("shape")?.into()],
+            Some(Role::Placeholder) => {
+                vec![node.attr::<PartialShape>("shape").unwrap_or_default().into()]
+            }
             Some(Role::Call) => called(),
             Some(Role::Gradient) => {
                 let shape = |x: &Fact| match x.dtype {
@@ -42,7 +44,9 @@ impl Infer for Shapes {
                 };
                 inputs.iter().map(|x| shape(x).unwrap_or_default().into()).collect()
             }
-            Some(Role::Trigger | Role::For | Role::Batch) => Vec::new(),
+            Some(Role::Trigger | Role::For | Role::Batch | Role::Send | Role::Receive) => {
+                Vec::new()
+            }
             Some(Role::Map) => mapped_facts(node, inputs)?,
             Some(Role::While) if declared().is_empty() => (0..inputs.len()).map(passed).collect(),
             Some(Role::If | Role::Case | Role::While) => {

@@ -30,6 +30,7 @@ pub use crate::op_shapes::infer_outputs;
 pub fn ops() -> impl Iterator<Item = Op> {
     let families = [
         weir_ops_array::OPS,
+        weir_ops_cluster::OPS,
         weir_ops_codec::OPS,
         weir_ops_collective::OPS,
         weir_ops_data::OPS,

@@ -133,15 +133,13 @@ pub unsafe extern "C" fn TFE_DeleteContext(ctx: Counted<TFE_Context>) {
     });
 }
 
-/// Returns the context's CPUs, or null on failure. Free them with TF_DeleteDeviceList.
+/// Returns the context's devices, or null on failure. Free them with TF_DeleteDeviceList.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_ContextListDevices(
     ctx: Counted<TFE_Context>,
     status: Option<&mut TF_Status>,
 ) -> Option<Box<TF_DeviceList>> {
-    with_context(ctx, status, None, |context| {
-        Ok(Some(TF_DeviceList::of(&context.task().devices())))
-    })
+    with_context(ctx, status, None, |context| Ok(Some(TF_DeviceList::of(&context.devices()))))
 }
 
 /// Waits for queued ops, and frees the kernels and spare memory. Seeded random ops start over.

@@ -87,6 +87,11 @@ pub enum Action {
     Route(Route),
     /// Runs every strand once. What a strand defines is there for later strands, and afterwards.
     Fork(Vec<Strand>),
+    /// Sends the first input, dead or alive, under a key that begins so. Inside a TensorFlow 1 loop,
+    /// one more input has the frame and the iteration that end the key.
+    Send(Arc<str>),
+    /// The output, dead or alive, is what was sent under such a key.
+    Receive(Arc<str>),
 }
 
 /// A part of a block whose [blocking](crate::Op::blocking) steps must not wait for each other.
@@ -95,7 +100,17 @@ pub struct Strand {
     pub block: BlockId,
     /// The earlier strands that must end before it starts.
     pub after: Vec<usize>,
-    pub is_blocking: bool,
+    pub wait: Wait,
+}
+
+/// How a strand may be held up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Wait {
+    #[default]
+    Never,
+    /// It is one [`Action::Receive`], which needs no thread to wait.
+    ForParcel,
+    InKernel,
 }
 
 /// The steps that make and consume dead values.

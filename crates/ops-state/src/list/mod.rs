@@ -8,11 +8,12 @@
 pub mod batch;
 pub mod item;
 pub mod make;
+pub mod parts;
 pub mod stack;
 
 use std::sync::Arc;
 
-use weir_core::{DType, Object, Opaque, PartialShape, Result, Tensor, ensure, error};
+use weir_core::{DType, Object, Opaque, PartialShape, Result, Tensor, VariantParts, ensure, error};
 use weir_graph::{Fact, Node};
 
 use weir_op::engine::rows::{check_item, grow};
@@ -29,6 +30,10 @@ struct List {
 }
 
 impl Opaque for List {
+    fn parts(&self) -> Result<VariantParts> {
+        Ok(parts::of(self))
+    }
+
     fn zeros_like(&self) -> Result<Object> {
         let items = self.items.iter().map(|item| item.as_ref().map(Tensor::zeros_like).transpose());
         Ok(self.with_items(self.item_shape.clone(), items.collect::<Result<_>>()?))

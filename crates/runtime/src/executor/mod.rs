@@ -4,6 +4,7 @@
 //! costs heap and not the host's stack. Only steps that may wait for each other leave the thread.
 
 mod strands;
+mod transfers;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -119,6 +120,8 @@ impl Executor<'_, '_> {
                     frame.at = *end;
                     continue;
                 }
+                Code::Send(prefix) => self.send(prefix, instruction, frame)?,
+                Code::Receive(prefix, _) => self.receive(prefix, instruction, frame)?,
                 Code::Route(route @ (Route::Merge | Route::AnyLive | Route::AllLive)) => {
                     self.inspect(*route, instruction, frame)?
                 }

@@ -1,35 +1,82 @@
 //! Runs the strands of a fork, each as soon as those before it have ended.
 //!
-//! A blocking strand gets a thread and slots of its own. The others run in place.
+//! A strand that may block in a kernel gets a thread and slots of its own. One that waits for a
+//! parcel only leaves word where to deliver it. The others run in place.
 
+use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::{self, Scope};
 
 use weir_core::{Arena, Result, bail, error};
 use weir_kernels::FloatMode;
 use weir_kernels::fork::Shield;
+use weir_op::program::Wait;
+use weir_op::rendezvous::{Parcel, Receiver};
 use weir_op::{Context, Interruptions, Monitor, Source, Value};
 
 use super::{Executor, Frame};
 use crate::Trace;
-use crate::plan::{Plan, Stretch};
+use crate::plan::{Code, Plan, Stretch};
 
 /// For the whole process. A recursive function could otherwise ask for any number.
 const MAX_THREADS: usize = 4096;
 static THREADS: AtomicUsize = AtomicUsize::new(0);
 
-/// What a fork shares with its threads.
+/// What a fork shares with its threads and its senders.
 #[derive(Default)]
 struct Crew {
     is_cancelled: AtomicBool,
-    reports: Monitor<Vec<Report>>,
+    /// Each with its strand.
+    reports: Monitor<VecDeque<(usize, Report)>>,
 }
 
-struct Report {
-    strand: usize,
-    result: Result<Frame>,
-    trace: Option<Trace>,
+enum Report {
+    Ran(Result<Frame>, Option<Trace>),
+    Received(Result<Parcel>),
+}
+
+/// Where a strand has its parcel delivered.
+struct Address(Arc<Crew>, usize);
+
+impl Receiver for Address {
+    fn deliver(&self, parcel: Result<Parcel>) {
+        self.0.reports.update(|reports| reports.push_back((self.1, Report::Received(parcel))));
+    }
+}
+
+/// The strands that have not started.
+struct Agenda<'a> {
+    strands: &'a [Stretch],
+    /// For each strand, how many of those before it have not ended.
+    waiting: Vec<usize>,
+    /// Those that only start a wait come first.
+    ready: VecDeque<usize>,
+}
+
+impl<'a> Agenda<'a> {
+    fn new(strands: &'a [Stretch]) -> Self {
+        let waiting = strands.iter().map(|strand| strand.source_count).collect();
+        let mut agenda = Self { strands, waiting, ready: VecDeque::new() };
+        (0..strands.len()).for_each(|id| agenda.consider(id));
+        agenda
+    }
+
+    fn note_end(&mut self, ended: usize) {
+        for &id in &self.strands[ended].followers {
+            self.waiting[id] -= 1;
+            self.consider(id);
+        }
+    }
+
+    fn consider(&mut self, id: usize) {
+        match (self.waiting[id], self.strands[id].wait) {
+            (0, Wait::Never) => self.ready.push_back(id),
+            (0, _) => self.ready.push_front(id),
+            _ => {}
+        }
+    }
 }
 
 impl<'a> Executor<'a, '_> {
@@ -41,47 +88,88 @@ impl<'a> Executor<'a, '_> {
         frame: &mut Frame,
         strands: &[Stretch],
     ) -> Result<()> {
-        let (crew, mut running) = (Crew::default(), 0);
+        let (crew, mut threads) = (Arc::new(Crew::default()), 0);
         thread::scope(|scope| {
             let result = without_panics(|| {
-                let mut unstarted = Vec::from_iter(0..strands.len());
-                let mut has_ended = vec![false; strands.len()];
-                while running > 0 || !unstarted.is_empty() {
-                    let is_ready = |&id: &usize| strands[id].after.iter().all(|&id| has_ended[id]);
-                    match unstarted.iter().position(is_ready).map(|at| unstarted.remove(at)) {
-                        Some(id) if strands[id].is_blocking => {
-                            self.launch(
-                                scope,
-                                &crew,
-                                plan,
-                                id,
-                                frame.branch_off(plan, &strands[id]),
-                            )?;
-                            running += 1;
-                        }
-                        Some(id) => {
-                            frame.at = strands[id].instructions.start;
-                            self.run_frames(plan, frame)?;
-                            has_ended[id] = true;
-                        }
-                        None => {
-                            let report = crew.reports.wait(|| self.context.may_wait(), Vec::pop)?;
-                            running -= 1;
-                            if let (Some(whole), Some(part)) = (&mut self.trace, report.trace) {
-                                whole.steps.extend(part.steps);
+                let (mut agenda, mut addresses) = (Agenda::new(strands), Vec::new());
+                for _ in strands {
+                    let ended = loop {
+                        let Some(id) = agenda.ready.pop_front() else {
+                            let may_wait = || self.context.may_wait();
+                            let (id, report) = crew.reports.wait(may_wait, VecDeque::pop_front)?;
+                            threads -= usize::from(matches!(report, Report::Ran(..)));
+                            break self.absorb(plan, frame, &strands[id], report).map(|()| id)?;
+                        };
+                        frame.at = strands[id].instructions.start;
+                        match strands[id].wait {
+                            Wait::Never => break self.run_frames(plan, frame).map(|()| id)?,
+                            Wait::ForParcel => addresses.push(self.order(plan, frame, &crew, id)?),
+                            Wait::InKernel => {
+                                let branch = frame.branch_off(plan, &strands[id]);
+                                self.launch(scope, &crew, plan, id, branch)?;
+                                threads += 1;
                             }
-                            frame.absorb(plan, &strands[report.strand], report.result?);
-                            has_ended[report.strand] = true;
                         }
-                    }
+                    };
+                    agenda.note_end(ended);
                 }
                 Ok(())
             });
             crew.is_cancelled.store(true, Ordering::Relaxed);
+            let have_ended = |reports: &mut VecDeque<(usize, Report)>| {
+                reports.retain(|(_, report)| matches!(report, Report::Ran(..)));
+                (reports.len() == threads).then_some(result.clone())
+            };
             // Unlike the scope's own wait, this one lets the process fork.
-            crew.reports
-                .wait(|| Ok(()), |reports| (reports.len() == running).then_some(result.clone()))?
+            crew.reports.wait(|| Ok(()), have_ended)?
         })
+    }
+
+    /// Asks for the parcel of the instruction that `frame` is at.
+    fn order(
+        &self,
+        plan: &Plan,
+        frame: &Frame,
+        crew: &Arc<Crew>,
+        strand: usize,
+    ) -> Result<Arc<Address>> {
+        let instruction = &plan.instructions[frame.at];
+        let Code::Receive(prefix, _) = &instruction.code else {
+            bail!(Internal, "a strand waits for a parcel, but receives none");
+        };
+        let key = frame.key(prefix, &instruction.sources)?;
+        let address = Arc::new(Address(crew.clone(), strand));
+        self.context.meet(|rendezvous| rendezvous.receive(key, Arc::downgrade(&address) as _));
+        Ok(address)
+    }
+
+    /// Takes over what `strand` has made.
+    fn absorb(
+        &mut self,
+        plan: &Plan,
+        frame: &mut Frame,
+        strand: &Stretch,
+        report: Report,
+    ) -> Result<()> {
+        let instructions = &plan.instructions[strand.instructions.clone()];
+        match report {
+            Report::Received(parcel) => {
+                self.finish(&instructions[0], frame, instructions[0].unwrap(parcel)?)
+            }
+            Report::Ran(branch, trace) => {
+                if let (Some(whole), Some(part)) = (&mut self.trace, trace) {
+                    whole.steps.extend(part.steps);
+                }
+                let mut branch = branch?;
+                for &slot in instructions.iter().flat_map(|it| &it.outputs).flatten() {
+                    match std::mem::take(&mut branch.slots[slot]) {
+                        Value::Empty => {}
+                        value => frame.slots[slot] = value,
+                    }
+                }
+                Ok(())
+            }
+        }
     }
 
     fn launch<'scope>(
@@ -96,7 +184,7 @@ impl<'a> Executor<'a, '_> {
         'a: 'scope,
     {
         let (task, device, callees) = (self.context.task, self.context.device, self.callees);
-        let deadline = self.context.interruptions.deadline;
+        let (deadline, rendezvous) = (self.context.interruptions.deadline, self.context.rendezvous);
         let interruptions = Interruptions { is_cancelled: Some(&crew.is_cancelled), deadline };
         let mut trace =
             self.trace.as_ref().map(|whole| Trace { start: whole.start, steps: vec![] });
@@ -104,11 +192,13 @@ impl<'a> Executor<'a, '_> {
         let work = move || {
             let _held = (permit, Shield::enter(), FloatMode::enter());
             let mut arena = Arena::default();
-            let context = &Context::new(task, device, interruptions, &mut arena);
+            let mut context = Context::new(task, device, interruptions, &mut arena);
+            context.rendezvous = rendezvous;
+            let context = &context;
             let mut executor = Executor { context, callees, trace: trace.as_mut() };
             let result = without_panics(|| executor.run_frames(plan, &mut frame));
-            let report = Report { strand, result: result.map(|()| frame), trace };
-            crew.reports.update(|reports| reports.push(report));
+            let report = Report::Ran(result.map(|()| frame), trace);
+            crew.reports.update(|reports| reports.push_back((strand, report)));
         };
         let started = thread::Builder::new().name("weir-strand".into()).spawn_scoped(scope, work);
         started
@@ -128,17 +218,6 @@ impl Frame {
             }
         }
         Self { snapshot: self.snapshot.clone(), slots, at: strand.instructions.start }
-    }
-
-    /// Takes over the values that `strand` has left in `branch`.
-    fn absorb(&mut self, plan: &Plan, strand: &Stretch, mut branch: Self) {
-        let instructions = plan.instructions[strand.instructions.clone()].iter();
-        for &slot in instructions.flat_map(|instruction| &instruction.outputs).flatten() {
-            match std::mem::take(&mut branch.slots[slot]) {
-                Value::Empty => {}
-                value => self.slots[slot] = value,
-            }
-        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use weir_core::{DType, PartialShape, Result, ResultExt, ensure};
-use weir_graph::{Body, Edge, Fact, FunctionRef, Node};
+use weir_graph::{Body, Edge, Fact, FunctionRef, Library, Node};
 use weir_op::Effects;
 use weir_op::program::{Action, BlockId, Choice, Route, ValueId};
 
@@ -38,15 +38,24 @@ impl Lowering<'_> {
         inputs: Vec<ValueId>,
         doubts: &[ValueId],
     ) -> Result<Vec<ValueId>> {
+        self.unless_dead(node, doubts, |this| this.live_call(node, role, inputs))
+    }
+
+    /// Lowers `node` with `lower`, and skips it if any of `doubts` is dead.
+    pub(super) fn unless_dead(
+        &mut self,
+        node: &Arc<Node>,
+        doubts: &[ValueId],
+        lower: impl FnOnce(&mut Self) -> Result<Vec<ValueId>>,
+    ) -> Result<Vec<ValueId>> {
         if doubts.is_empty() {
-            return self.live_call(node, role, inputs);
+            return lower(self);
         }
         let is_live = self.route(Route::AllLive, node, doubts.to_vec(), vec![]);
         let dead = |this: &mut Self| {
             Ok(node.outputs().iter().map(|port| this.dead(node, port.dtype)).collect())
         };
-        let branches =
-            vec![self.block(dead)?, self.block(|this| this.live_call(node, role, inputs))?];
+        let branches = vec![self.block(dead)?, self.block(lower)?];
         Ok(self.choice(node, Choice::Truth, is_live[0], branches))
     }
 
@@ -107,8 +116,19 @@ impl Lowering<'_> {
         let facts: Vec<_> = inputs.iter().map(|&input| self.program[input].fact.clone()).collect();
         let (body, library) =
             expand_symbolic_gradient(node, &facts, &self.library, self.program.registry)?;
+        self.inline_with(library, &node.name, &body, inputs)
+    }
+
+    /// Inlines a body that was made for one node, and calls the functions of `library`.
+    pub(super) fn inline_with(
+        &mut self,
+        library: Library,
+        name: &str,
+        body: &Body,
+        args: &[ValueId],
+    ) -> Result<Vec<ValueId>> {
         let outer = std::mem::replace(&mut self.library, Cow::Owned(library));
-        let results = self.inline(&node.name, &body, inputs);
+        let results = self.inline(name, body, args);
         self.library = outer;
         results
     }
@@ -209,7 +229,9 @@ impl Lowering<'_> {
         targets.extend(&body.control_results);
         self.inlining.push(name.into());
         self.depth += 1;
+        let outer = self.iteration.take();
         let results = self.scope(&mut scope, &body.results, &targets);
+        self.iteration = outer;
         self.depth -= 1;
         self.inlining.pop();
         results.within(|| format!("function '{name}'"))

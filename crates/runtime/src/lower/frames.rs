@@ -9,7 +9,8 @@ use weir_op::{Effects, Value};
 
 use super::calls::MAX_NESTING;
 use super::schedule::{Item, Schedule};
-use super::{Lowered, Lowering, Scope, unknown};
+use super::transfers::iteration_fact;
+use super::{Lowered, Lowering, Role, Scope, unknown};
 
 impl Lowering<'_> {
     pub(super) fn route(
@@ -44,9 +45,27 @@ impl Lowering<'_> {
         id
     }
 
+    /// Lowers a frame, and counts its iterations if anything in it sends or receives.
+    pub(super) fn frame(
+        &mut self,
+        scope: &mut Scope<'_>,
+        schedule: &Schedule,
+        frame: usize,
+    ) -> Result<()> {
+        let is_transfer = |&id: &usize| matches!(scope.role(id), Some(Role::Send | Role::Receive));
+        let outer = self.iteration;
+        self.iteration = match schedule.nodes(Item::Frame(frame)).iter().any(is_transfer) {
+            true => Some(self.first_iteration(&scope.vertices[schedule.entrance(frame)].node)?),
+            false => None,
+        };
+        let lowered = self.frame_loop(scope, schedule, frame);
+        self.iteration = outer;
+        lowered
+    }
+
     /// A frame becomes a loop that does all its work in the test: it goes on while any value
     /// reaches a `NextIteration` alive, and the last pass leaves those of the `Exit`s behind.
-    pub(super) fn frame(
+    fn frame_loop(
         &mut self,
         scope: &mut Scope<'_>,
         schedule: &Schedule,
@@ -85,6 +104,12 @@ impl Lowering<'_> {
             }
         }
 
+        if let Some(first) = self.iteration {
+            self.iteration = Some(self.declare(iteration_fact(), false));
+            firsts.push(first);
+            variables.extend(self.iteration);
+        }
+
         let test = self.block(|this| {
             let mut unmerged = variables.iter().copied();
             for &id in &heads {
@@ -103,7 +128,9 @@ impl Lowering<'_> {
                 Some(edge) => this.input(scope, edge, port),
                 None => Ok(this.dead(&node, port.dtype)),
             };
-            back_edges.iter().map(next).collect()
+            let mut nexts = back_edges.iter().map(next).collect::<Result<Vec<_>>>()?;
+            nexts.extend(this.iteration.map(|current| this.next_iteration(&node, current)));
+            Ok(nexts)
         })?;
         self.program.push(Action::Loop { test, body }, node, Effects::None, firsts, variables);
         Ok(())

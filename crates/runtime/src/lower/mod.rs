@@ -1,6 +1,7 @@
 //! Turns the part of a graph that a request needs into a program.
 
 mod calls;
+mod expansions;
 mod frames;
 mod loops;
 mod partial;
@@ -8,6 +9,7 @@ mod pieces;
 mod role;
 mod schedule;
 mod strands;
+mod transfers;
 mod versions;
 
 use std::borrow::Cow;
@@ -19,6 +21,7 @@ pub use pieces::mapped_facts;
 pub use role::{BUILT_IN, Role};
 use rustc_hash::FxHashMap;
 pub use schedule::{Item, Schedule, needed_nodes};
+pub use transfers::ALWAYS_LIVE;
 pub use versions::cpu_version;
 use weir_core::{DType, PartialShape, Result, ResultExt, ensure, error};
 use weir_graph::{Attr, Attrs, Edge, Fact, FunctionRef, Library, Node, NodeId, Port, Vertex};
@@ -55,6 +58,8 @@ pub struct Lowering<'a> {
     is_blocking: FxHashMap<String, bool>,
     /// Whether the program is only asked for its facts, and will not run.
     is_for_facts: bool,
+    /// The frame and the iteration of the enclosing TensorFlow 1 loop, if that sends or receives.
+    iteration: Option<ValueId>,
 }
 
 /// One graph or function body on its way into the program.
@@ -84,6 +89,7 @@ impl<'a> Lowering<'a> {
             device: String::new(),
             is_blocking: FxHashMap::default(),
             is_for_facts: false,
+            iteration: None,
         }
     }
 
@@ -191,6 +197,8 @@ impl<'a> Lowering<'a> {
             }
             Some(Role::Switch) => self.route(Route::Switch, node, inputs, guards),
             Some(Role::Merge) => self.route(Route::Merge, node, inputs, guards),
+            Some(Role::Send) => self.send(node, inputs, guards)?,
+            Some(Role::Receive) => self.receive(node)?,
             Some(_) => self.forward(node, inputs, guards),
             None if self.library.find(node.op()).is_some() => {
                 self.call(node, role, inputs, &doubts).within(|| node)?
@@ -198,7 +206,10 @@ impl<'a> Lowering<'a> {
             None if self.optimize && PASS_THROUGH.contains(&node.op()) => {
                 self.forward(node, inputs, guards)
             }
-            None => self.op(node, inputs, guards),
+            None => match self.expansion(node, &inputs) {
+                Some(expansion) => self.expand(node, expansion, inputs, &doubts)?,
+                None => self.op(node, inputs, guards),
+            },
         };
         // An output tells whether its node ran, except that a `Switch` runs with one dead.
         let guards = match outputs.first().filter(|_| role != Some(Role::Switch)) {
@@ -304,6 +315,7 @@ impl<'a> Lowering<'a> {
     ) -> Vec<ValueId> {
         let may_be_dead = match action {
             Action::Route(Route::Switch) => true,
+            Action::Receive(_) => node.attr(transfers::ALWAYS_LIVE) != Ok(true),
             Action::Route(Route::AnyLive | Route::AllLive) => false,
             _ => self.any_may_be_dead(&inputs, &guards),
         };

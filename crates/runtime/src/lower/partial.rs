@@ -32,8 +32,7 @@ pub struct Part {
 
 impl Progress {
     pub fn new(vertices: &[Vertex], request: &Request<'_>) -> Result<Self> {
-        let schedule =
-            Schedule::new(&Scope::outline(vertices, request), request.fetches, request.targets)?;
+        let schedule = Schedule::for_request(vertices, request)?;
         let waiting = schedule.items(Schedule::OUTERMOST).to_vec();
         let feeds = request.feeds.iter().map(|&edge| (edge, None)).collect();
         Ok(Self { schedule, waiting, feeds, finished: FxHashMap::default() })

@@ -27,6 +27,9 @@ pub enum Role {
     RefIdentity,
     /// Runs even after dead nodes.
     Trigger,
+    /// Hands a tensor to another part of the graph, which may run in another task.
+    Send,
+    Receive,
 }
 
 impl Role {
@@ -52,7 +55,7 @@ macro_rules! roles {
 }
 
 roles! {
-    Placeholder: "Placeholder" | "PlaceholderV2";
+    Placeholder: "Placeholder" | "PlaceholderV2" | "_Arg";
     Call: "PartitionedCall" | "StatefulPartitionedCall";
     Gradient: "SymbolicGradient";
     If: "If" | "StatelessIf";
@@ -69,4 +72,6 @@ roles! {
     LoopCond: "LoopCond";
     RefIdentity: "RefIdentity";
     Trigger: "ControlTrigger";
+    Send: "Send" | "_Send" | "_HostSend";
+    Receive: "Recv" | "_Recv" | "_HostRecv";
 }

@@ -20,8 +20,12 @@ pub enum Item {
     Frame(usize),
 }
 
-/// The items of each frame, in order.
-pub struct Schedule(Vec<Vec<Item>>);
+pub struct Schedule {
+    /// The items of each frame, in order.
+    frames: Vec<Vec<Item>>,
+    /// For each frame but the outermost, one of the `Enter`s that lead into it.
+    entrances: Vec<NodeId>,
+}
 
 /// An `Enter` runs in the outer frame and an `Exit` in the inner one.
 #[derive(Clone, Copy, Default)]
@@ -36,6 +40,10 @@ impl Schedule {
     /// For all that `fetches` depend on, with nothing fed.
     pub fn of(vertices: &[Vertex], fetches: &[Edge]) -> Result<Self> {
         Self::new(&Scope::new(vertices, FxHashMap::default()), fetches, &[])
+    }
+
+    pub fn for_request(vertices: &[Vertex], request: &Request<'_>) -> Result<Self> {
+        Self::new(&Scope::outline(vertices, request), request.fetches, request.targets)
     }
 
     pub(super) fn new(scope: &Scope<'_>, fetches: &[Edge], targets: &[NodeId]) -> Result<Self> {
@@ -62,7 +70,14 @@ impl Schedule {
             );
         }
         if parents.len() == 1 {
-            return Ok(Self(vec![order.into_iter().map(|at| Item::Node(nodes[at])).collect()]));
+            let items = order.into_iter().map(|at| Item::Node(nodes[at])).collect();
+            return Ok(Self { frames: vec![items], entrances: Vec::new() });
+        }
+        let mut entrances = vec![0; parents.len()];
+        for (&id, place) in nodes.iter().zip(&places) {
+            if scope.role(id) == Some(Role::Enter) {
+                entrances[place.consumers] = id;
+            }
         }
 
         // Sort again with each frame as one more item, which takes over the edges that cross it.
@@ -85,11 +100,15 @@ impl Schedule {
                 Some(frame) => frames[parents[frame]].push(Item::Frame(frame)),
             }
         }
-        Ok(Self(frames))
+        Ok(Self { frames, entrances })
     }
 
     pub fn items(&self, frame: usize) -> &[Item] {
-        &self.0[frame]
+        &self.frames[frame]
+    }
+
+    pub fn entrance(&self, frame: usize) -> NodeId {
+        self.entrances[frame]
     }
 
     /// The node, or every node in the frame and in those inside it.

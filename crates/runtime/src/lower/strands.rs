@@ -9,15 +9,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use weir_core::Result;
 use weir_graph::{Attr, FunctionRef, Node};
 use weir_op::Effects;
-use weir_op::program::{Action, Strand};
+use weir_op::program::{Action, Strand, Wait};
 
 use super::schedule::{Item, Schedule, cycle, sorted, sources_of};
-use super::{Lowering, Scope};
+use super::{Lowering, Role, Scope};
 
 #[derive(Default)]
 struct Group {
     items: Vec<Item>,
-    is_blocking: bool,
+    wait: Wait,
     /// The groups that its items take inputs from.
     sources: BTreeSet<usize>,
     /// The nearest blocking groups up to its end, which for a blocking one is itself.
@@ -32,28 +32,39 @@ impl Lowering<'_> {
         schedule: &Schedule,
         items: &[Item],
     ) -> Result<()> {
-        let may_block = |&item: &Item| match item {
+        let waits = Vec::from_iter(items.iter().map(|&item| self.wait(scope, schedule, item)));
+        let sends =
+            |item: &&Item| matches!(item, Item::Node(id) if scope.role(*id) == Some(Role::Send));
+        let cause = match waits.iter().filter(|&&wait| wait != Wait::Never).count() {
+            0 => None,
+            // Whoever waits for what is sent may be the one who ends the wait here.
+            _ if items.iter().any(|item| sends(&item)) => items.iter().find(sends).copied(),
+            1 => None,
+            _ => first_independent(&group(scope, schedule, items, &waits)),
+        };
+        let Some(cause) = cause else { return self.sequence(scope, schedule, items) };
+        // Only a sequence can order the locks so that none waits for a later release.
+        let is_lock =
+            |item| matches!(item, Item::Node(id) if scope.vertices[id].node.op() == "MutexLock");
+        let waits = items.iter().zip(waits);
+        let waits = waits.map(|(&item, wait)| if is_lock(item) { Wait::InKernel } else { wait });
+        let strands = group(scope, schedule, items, &Vec::from_iter(waits));
+        self.fork(scope, schedule, &strands, cause)
+    }
+
+    fn wait(&mut self, scope: &Scope<'_>, schedule: &Schedule, item: Item) -> Wait {
+        let may_block = match item {
             _ if self.is_for_facts => false,
-            Item::Node(id) => self.may_block(&scope.vertices[id].node),
+            Item::Node(id) => match scope.role(id) {
+                Some(Role::Receive) => return Wait::ForParcel,
+                Some(Role::Send) => false,
+                _ => self.may_block(&scope.vertices[id].node),
+            },
             Item::Frame(_) => {
                 schedule.nodes(item).into_iter().any(|id| self.may_block(&scope.vertices[id].node))
             }
         };
-        let is_blocking: Vec<_> = items.iter().map(may_block).collect();
-        let groups = match is_blocking.iter().filter(|&&is_blocking| is_blocking).count() {
-            0 | 1 => Vec::new(),
-            _ => group(scope, schedule, items, &is_blocking),
-        };
-        let Some(independent) = first_independent(&groups) else {
-            return self.sequence(scope, schedule, items);
-        };
-        // Only a sequence can order the locks so that none waits for a later release.
-        let is_lock =
-            |item| matches!(item, Item::Node(id) if scope.vertices[id].node.op() == "MutexLock");
-        let waits =
-            items.iter().zip(is_blocking).map(|(&item, is_blocking)| is_blocking || is_lock(item));
-        let strands = group(scope, schedule, items, &Vec::from_iter(waits));
-        self.fork(scope, schedule, &strands, independent.items[0])
+        if may_block { Wait::InKernel } else { Wait::Never }
     }
 
     /// The step is named after `cause`.
@@ -69,12 +80,12 @@ impl Lowering<'_> {
             Vec::from_iter(groups.iter().map(|group| Vec::from_iter(group.sources.clone())));
         let (mut strands, mut places) = (Vec::new(), vec![0; groups.len()]);
         for id in sorted(&sources, |_| false).map_err(|_| cycle(&node.to_string()))? {
-            let Group { items, is_blocking, .. } = &groups[id];
+            let Group { items, wait, .. } = &groups[id];
             let block =
                 self.block(|this| this.sequence(scope, schedule, items).map(|()| vec![]))?;
             let after = sources[id].iter().map(|&source| places[source]).collect();
             places[id] = strands.len();
-            strands.push(Strand { block, after, is_blocking: *is_blocking });
+            strands.push(Strand { block, after, wait: *wait });
         }
         self.program.push(Action::Fork(strands), node, Effects::None, vec![], vec![]);
         Ok(())
@@ -107,6 +118,9 @@ impl Lowering<'_> {
         if let Some(op) = self.program.registry.find(node.op()) {
             return op.is_blocking;
         }
+        if matches!(Role::of(node), Some(Role::Send | Role::Receive)) {
+            return true;
+        }
         if self.library.find(node.op()).is_some() {
             called.push(FunctionRef { name: node.op().into(), attrs: node.attrs().clone() });
         }
@@ -126,20 +140,15 @@ fn add_functions(attr: &Attr, functions: &mut Vec<FunctionRef>) {
     }
 }
 
-fn group(
-    scope: &Scope<'_>,
-    schedule: &Schedule,
-    items: &[Item],
-    is_blocking: &[bool],
-) -> Vec<Group> {
+fn group(scope: &Scope<'_>, schedule: &Schedule, items: &[Item], waits: &[Wait]) -> Vec<Group> {
     let mut groups: Vec<Group> = Vec::new();
     let (mut owners, mut followers) = (FxHashMap::default(), BTreeMap::new());
-    for (&item, &is_blocking) in items.iter().zip(is_blocking) {
+    for (&item, &wait) in items.iter().zip(waits) {
         let nodes = schedule.nodes(item);
         let sources = nodes.iter().flat_map(|&node| sources_of(scope, node));
         let sources: BTreeSet<usize> =
             sources.filter_map(|node| owners.get(&node).copied()).collect();
-        let (follows, id) = if is_blocking {
+        let (follows, id) = if wait != Wait::Never {
             (BTreeSet::from([groups.len()]), groups.len())
         } else {
             let follows = sources.iter().flat_map(|&source| &groups[source].follows);
@@ -147,7 +156,7 @@ fn group(
             (follows.clone(), *followers.entry(follows).or_insert(groups.len()))
         };
         if id == groups.len() {
-            groups.push(Group { is_blocking, follows, ..Group::default() });
+            groups.push(Group { wait, follows, ..Group::default() });
         }
         groups[id].items.push(item);
         groups[id].sources.extend(sources.into_iter().filter(|&source| source != id));
@@ -156,11 +165,11 @@ fn group(
     groups
 }
 
-/// A blocking group that does not depend on the one before it. With none, they form a chain.
-fn first_independent(groups: &[Group]) -> Option<&Group> {
-    let blocking = Vec::from_iter((0..groups.len()).filter(|&id| groups[id].is_blocking));
+/// A blocking item that does not depend on the one before it. With none, they form a chain.
+fn first_independent(groups: &[Group]) -> Option<Item> {
+    let blocking = Vec::from_iter((0..groups.len()).filter(|&id| groups[id].wait != Wait::Never));
     let is_linked = |pair: &&[usize]| {
         groups[pair[1]].sources.iter().any(|&source| groups[source].follows.contains(&pair[0]))
     };
-    blocking.windows(2).find(|pair| !is_linked(pair)).map(|pair| &groups[pair[1]])
+    blocking.windows(2).find(|pair| !is_linked(pair)).map(|pair| groups[pair[1]].items[0])
 }

@@ -10,9 +10,9 @@ use std::sync::Arc;
 use prelude::Prelude;
 pub use prelude::Snapshot;
 use smallvec::SmallVec;
-use weir_core::{DeviceName, Error, Result, error};
+use weir_core::{DType, DeviceName, Error, Result, error};
 use weir_graph::{FunctionRef, Node};
-use weir_op::program::{Action, BlockId, Choice, Program, Route, Step, Strand, ValueId};
+use weir_op::program::{Action, BlockId, Choice, Program, Route, Step, Strand, ValueId, Wait};
 use weir_op::{Context, Kernel, Source};
 
 use crate::callable::Callees;
@@ -23,6 +23,8 @@ pub struct Plan {
     pub instructions: Vec<Instruction>,
     /// A run's arguments arrive in the first slots.
     pub slot_count: usize,
+    /// Whether it sends anything, and so needs a rendezvous.
+    pub sends: bool,
     prelude: Prelude,
 }
 
@@ -62,13 +64,18 @@ pub enum Code {
     Fork(Vec<Stretch>, usize),
     /// Ends a strand of the fork at the given instruction.
     Rejoin(usize),
+    Send(Arc<str>),
+    Receive(Arc<str>, DType),
 }
 
 /// A [`Strand`], laid out.
 pub struct Stretch {
     pub instructions: Range<usize>,
-    pub after: Vec<usize>,
-    pub is_blocking: bool,
+    /// How many strands must end before it starts.
+    pub source_count: usize,
+    /// The strands that wait for its end.
+    pub followers: Vec<usize>,
+    pub wait: Wait,
 }
 
 /// An instruction whose values have no slots yet.
@@ -91,7 +98,8 @@ impl Plan {
         layout.push(Code::Return, &program[Program::ROOT].results, &[], None);
         let Layout { drafts, mut prelude, .. } = layout;
         let (instructions, slot_count) = slots::assign(program, drafts, &mut prelude);
-        Ok(Self { instructions, slot_count, prelude })
+        let sends = instructions.iter().any(|it| matches!(it.code, Code::Send(_)));
+        Ok(Self { instructions, slot_count, sends, prelude })
     }
 
     /// The steady values, for the variables as they are now.
@@ -167,6 +175,8 @@ impl Layout<'_> {
             Action::Fail(error) => Code::Fail(error.clone()),
             Action::Call(function) => Code::Call(function.clone(), step.node.device.clone()),
             Action::Route(route) => Code::Route(*route),
+            Action::Send(key) => Code::Send(key.clone()),
+            Action::Receive(key) => Code::Receive(key.clone(), step.node.outputs()[0].dtype),
             Action::Op | Action::Fused(_) => {
                 let kernel = self.kernel(step);
                 if step.outputs.first().is_some_and(|&output| program[output].is_steady) {
@@ -217,13 +227,15 @@ impl Layout<'_> {
 
     fn fork(&mut self, strands: &[Strand]) {
         let fork = self.push(Code::Return, &[], &[], None);
-        let stretch = |Strand { block, after, is_blocking }: Strand| {
+        let mut stretches: Vec<Stretch> = Vec::with_capacity(strands.len());
+        for (id, Strand { block, after, wait }) in strands.iter().enumerate() {
             let start = self.drafts.len();
-            self.block(block);
-            let end = self.push(Code::Rejoin(fork), &[], &[], None) + 1;
-            Stretch { instructions: start..end, after, is_blocking }
-        };
-        let stretches = strands.iter().cloned().map(stretch).collect();
+            self.block(*block);
+            let instructions = start..self.push(Code::Rejoin(fork), &[], &[], None) + 1;
+            after.iter().for_each(|&source| stretches[source].followers.push(id));
+            let (source_count, followers) = (after.len(), Vec::new());
+            stretches.push(Stretch { instructions, source_count, followers, wait: *wait });
+        }
         self.drafts[fork].code = Code::Fork(stretches, self.drafts.len());
     }
 

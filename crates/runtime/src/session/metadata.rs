@@ -18,6 +18,11 @@ impl Session {
         values: &[Tensor],
         options: &RunOptions,
     ) -> Result<(Vec<Tensor>, Vec<u8>)> {
+        if let Some(master) = self.master() {
+            self.check_open()?;
+            let (outputs, metadata) = master.run(&self.graph, request, values, options, None)?;
+            return Ok((outputs, metadata.into()));
+        }
         let mut metadata = RunMetadata::default();
         let outputs = if options.traces {
             let (began, mut trace) = (SystemTime::now(), Trace::default());

@@ -2,6 +2,7 @@
 
 mod compiled;
 mod devices;
+mod master;
 mod metadata;
 mod obstacles;
 mod options;
@@ -13,6 +14,7 @@ use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use compiled::{Compiled, Effort};
+pub use master::Master;
 pub use obstacles::Obstacle;
 pub use options::{RunOptions, SessionOptions};
 use parking_lot::{Mutex, RwLock};
@@ -21,6 +23,7 @@ pub use prepared::Prepared;
 use weir_core::{Arena, Error, Result, Tensor, bail, log};
 use weir_graph::{Edge, Graph, Node, NodeId, edits_so_far};
 use weir_kernels::FloatMode;
+use weir_op::rendezvous::{Mailbox, Rendezvous};
 use weir_op::{Context, Device, Interruptions, Registry, Resources, Task, Value};
 
 use crate::Trace;
@@ -52,7 +55,9 @@ pub struct Session {
     graph: SharedGraph,
     registry: &'static Registry,
     options: SessionOptions,
-    task: Task,
+    task: Arc<Task>,
+    /// Whether the task's resources end with the session.
+    owns_task: bool,
     /// The task's devices, which share their resources.
     devices: Vec<Arc<Device>>,
     /// Most recently used last.
@@ -83,26 +88,38 @@ struct Desk {
 
 impl Session {
     pub fn new(graph: SharedGraph, registry: &'static Registry, options: &SessionOptions) -> Self {
-        let (is_closed, mut sessions) = (Arc::default(), SESSIONS.lock());
+        let resources = Arc::<Resources>::default();
+        let task = Arc::new(options.task(|| resources.clone()));
+        let mut session = Self::within(task, graph, registry, options);
+        session.owns_task = true;
+        let mut sessions = SESSIONS.lock();
         if sessions.len() == sessions.capacity() {
             sessions.retain(|session| session.strong_count() > 0);
         }
-        sessions.push(Arc::downgrade(&is_closed));
-        drop(sessions);
-        let resources = Arc::<Resources>::default();
-        let task = options.task(|| resources.clone());
+        sessions.push(Arc::downgrade(&session.is_closed));
+        session
+    }
+
+    /// A session on the devices of a task that others use too.
+    pub fn within(
+        task: Arc<Task>,
+        graph: SharedGraph,
+        registry: &'static Registry,
+        options: &SessionOptions,
+    ) -> Self {
         Self {
             graph,
             registry,
             options: options.clone(),
             devices: task.devices(),
             task,
+            owns_task: false,
             plans: Mutex::default(),
             first_desk: Mutex::default(),
             desks: Mutex::default(),
             enforced: Vec::new(),
             partial_runs: Mutex::default(),
-            is_closed,
+            is_closed: Arc::default(),
         }
     }
 
@@ -110,8 +127,18 @@ impl Session {
         &self.graph
     }
 
-    pub fn devices(&self) -> &[Arc<Device>] {
-        &self.devices
+    pub fn devices(&self) -> Result<Vec<Arc<Device>>> {
+        self.master().map_or_else(|| Ok(self.devices.clone()), |it| it.devices(&self.graph))
+    }
+
+    /// Hands a master the nodes that have been added, as the next run would.
+    pub fn extend(&self) -> Result<()> {
+        self.master().map_or(Ok(()), |master| master.extend(&self.graph))
+    }
+
+    #[inline]
+    fn master(&self) -> Option<&dyn Master> {
+        self.options.master.as_deref()
     }
 
     /// Makes runs refuse feeds for `edges` that do not have the declared shape. Elsewhere they are
@@ -161,6 +188,9 @@ impl Session {
         options: &RunOptions,
     ) -> Result<Vec<Tensor>> {
         self.check_open()?;
+        if self.master().is_some() {
+            return self.run(request, values, options);
+        }
         let _mode = FloatMode::enter();
         let compiled = self.compile(request, Effort::Plain, &[])?;
         let (values, suspect) = self.inspect(&compiled, values)?;
@@ -171,8 +201,9 @@ impl Session {
     }
 
     /// Stops the runs in flight at their next step, and refuses later ones.
-    pub fn close(&self) {
+    pub fn close(&self) -> Result<()> {
         self.is_closed.store(true, Ordering::Relaxed);
+        self.master().map_or(Ok(()), Master::close)
     }
 
     /// Closes every session of the process.
@@ -222,6 +253,10 @@ impl Session {
         receive: impl FnMut(Tensor) -> Result<()>,
     ) -> Result<()> {
         self.check_open()?;
+        if let Some(master) = self.master() {
+            let (outputs, _) = master.run(&self.graph, request, given, options, None)?;
+            return outputs.into_iter().try_for_each(receive);
+        }
         let _mode = FloatMode::enter();
         self.at_desk(|Desk { workspace, latest }| {
             let (usual, edits) = (self.effort(Effort::DeclaredShapes), edits_so_far());
@@ -326,19 +361,23 @@ impl Session {
     ) -> Result<R> {
         values.iter().for_each(|value| slots.push(Value::Host(value.clone())));
         let timeout = options.timeout.or(self.options.timeout);
+        let (step, own) = (options.rendezvous.as_deref(), plan.sends.then(Box::<Mailbox>::default));
         let interruptions = Interruptions {
-            is_cancelled: Some(&self.is_closed),
+            is_cancelled: Some(step.map_or(&*self.is_closed, Rendezvous::cancellation)),
             deadline: timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
         };
-        let context = &Context::new(&self.task, &self.devices[0], interruptions, arena);
-        Executor { context, callees, trace }.run(plan, slots, take)
+        let mut context = Context::new(&self.task, &self.devices[0], interruptions, arena);
+        context.rendezvous = step.or(own.as_deref().map(|own| own as _));
+        Executor { context: &context, callees, trace }.run(plan, slots, take)
     }
 }
 
 /// An iterator's threads hold their device, which holds the iterator.
 impl Drop for Session {
     fn drop(&mut self) {
-        self.devices.iter().for_each(|device| device.resources.clear());
+        if self.owns_task {
+            self.devices.iter().for_each(|device| device.resources.clear());
+        }
     }
 }
 

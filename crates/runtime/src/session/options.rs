@@ -6,8 +6,11 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use weir_core::{DeviceName, Result, error};
 use weir_kernels::{Pool, available_cores};
+use weir_op::rendezvous::Rendezvous;
 use weir_op::{Device, Resources, Task};
 use weir_proto::{ConfigProto, Message};
+
+use super::Master;
 
 const MAX_CPUS: i32 = 1 << 12;
 
@@ -25,6 +28,8 @@ pub struct SessionOptions {
     pub logs_placement: bool,
     /// For runs that set none of their own.
     pub timeout: Option<Duration>,
+    /// Who runs the graph, if this process does not. Each session needs one of its own.
+    pub master: Option<Arc<dyn Master>>,
 }
 
 impl Default for SessionOptions {
@@ -37,6 +42,7 @@ impl Default for SessionOptions {
             places_softly: false,
             logs_placement: false,
             timeout: None,
+            master: None,
         }
     }
 }
@@ -96,6 +102,8 @@ pub struct RunOptions {
     /// Whether the metadata has the nodes of each device.
     pub outputs_partitions: bool,
     pub timeout: Option<Duration>,
+    /// That of the step of a cluster that the run is a part of. It alone can cancel the run.
+    pub rendezvous: Option<Arc<dyn Rendezvous>>,
 }
 
 impl RunOptions {
@@ -107,6 +115,7 @@ impl RunOptions {
             traces: options.trace_level > 0,
             outputs_partitions: options.output_partition_graphs,
             timeout: timeout(options.timeout_in_ms),
+            rendezvous: None,
         })
     }
 }

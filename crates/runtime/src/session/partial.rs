@@ -33,6 +33,9 @@ impl Session {
     /// Gives the name by which to continue the run. It ends when all has been fed and fetched.
     pub fn start_partial_run(&self, request: &Request<'_>) -> Result<String> {
         self.check_open()?;
+        if let Some(master) = self.master() {
+            return master.start_partial_run(&self.graph, request);
+        }
         let whole = self.compile(request, Effort::Plain, &[])?;
         let graph = self.graph.read();
         let (progress, revision) = (Progress::new(graph.vertices(), request)?, graph.revision());
@@ -58,6 +61,10 @@ impl Session {
         values: &[Tensor],
     ) -> Result<Vec<Tensor>> {
         self.check_open()?;
+        if let Some(master) = self.master() {
+            let options = RunOptions::default();
+            return Ok(master.run(&self.graph, request, values, &options, Some(name))?.0);
+        }
         let Some(run) = self.partial_runs.lock().open.get(name).cloned() else {
             bail!(
                 InvalidArgument,

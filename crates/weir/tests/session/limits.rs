@@ -37,7 +37,7 @@ fn closing_cancels_a_run_in_flight() {
     thread::scope(|scope| {
         let running = scope.spawn(|| fetch(&session, never, &[]));
         thread::sleep(Duration::from_millis(20));
-        session.close();
+        session.close().unwrap();
         assert_eq!(running.join().unwrap().unwrap_err().code(), Code::Cancelled);
     });
 }

@@ -125,7 +125,7 @@ fn a_timeout_or_closing_ends_members_that_wait_in_vain() {
         thread::scope(|scope| {
             let running = scope.spawn(|| fetch(&session, strangers, &[]));
             thread::sleep(Duration::from_millis(20));
-            session.close();
+            session.close().unwrap();
             assert_eq!(running.join().unwrap().unwrap_err().code(), Code::Cancelled);
         });
     }
