@@ -24,8 +24,8 @@ pub struct Peer<'a, 'run> {
 }
 
 impl Peer<'_, '_> {
-    pub fn post(&self, key: Arguments<'_>, buffer: Tensor) -> Result<()> {
-        self.exchange.post(format!("{}{key}", self.prefix), buffer)
+    pub fn post(&self, receiver: usize, key: Arguments<'_>, buffer: Tensor) -> Result<()> {
+        self.exchange.post(receiver, format!("{}{key}", self.prefix), buffer)
     }
 
     pub fn pull(&self, sender: usize, key: Arguments<'_>, dims: &[usize]) -> Result<Tensor> {

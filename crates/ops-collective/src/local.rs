@@ -195,7 +195,7 @@ impl Round {
 }
 
 impl Exchange for Seat<'_> {
-    fn post(&self, key: String, buffer: Tensor) -> Result<()> {
+    fn post(&self, _: usize, key: String, buffer: Tensor) -> Result<()> {
         // The sender's call may return, and its host refill the input, before the pull.
         let buffer = buffer.into_private()?;
         self.round.update(|round| round.buffers.insert((self.rank, key), buffer));

@@ -146,7 +146,7 @@ fn swap_rows(peer: &Peer<'_, '_>, input: &Tensor) -> Result<Tensor> {
     ensure!(dims.first() == Some(&size), "shape {dims:?} must begin with the group's size, {size}");
     let len = input.len() / size;
     for other in 0..size {
-        peer.post(format_args!("{rank}{other}"), input.view(other * len, &[len])?)?;
+        peer.post(other, format_args!("{rank}{other}"), input.view(other * len, &[len])?)?;
     }
     let mut output = peer.context.allocate(input.dtype(), dims)?;
     for other in 0..size {

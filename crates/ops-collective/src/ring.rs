@@ -46,8 +46,9 @@ impl Rings {
 struct Ring<'a, 'run> {
     peer: &'a Peer<'a, 'run>,
     place: usize,
-    /// The rank of the member before this one.
+    /// The ranks of the members before and after this one.
     previous: usize,
+    next: usize,
 }
 
 impl<'a, 'run> Ring<'a, 'run> {
@@ -61,7 +62,8 @@ impl<'a, 'run> Ring<'a, 'run> {
             devices.rotate_left(offset.unsigned_abs() as usize % task.len());
         }
         let place = ranks.iter().position(|&rank| rank == peer.rank).unwrap_or_default();
-        Self { peer, place, previous: ranks[(place + ranks.len() - 1) % ranks.len()] }
+        let ahead = |distance: usize| ranks[(place + distance) % ranks.len()];
+        Self { peer, place, previous: ahead(ranks.len() - 1), next: ahead(1) }
     }
 
     /// The place that lies `distance` before this one.
@@ -71,7 +73,7 @@ impl<'a, 'run> Ring<'a, 'run> {
     }
 
     fn post(&self, pass: usize, chunk: usize, buffer: Tensor) -> Result<()> {
-        self.peer.post(format_args!(":{pass}:{chunk}:{}", self.place), buffer)
+        self.peer.post(self.next, format_args!(":{pass}:{chunk}:{}", self.place), buffer)
     }
 
     fn pull(&self, pass: usize, chunk: usize, len: usize) -> Result<Tensor> {

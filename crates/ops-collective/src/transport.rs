@@ -31,8 +31,8 @@ pub trait Transport: Debug + Send + Sync {
 
 /// One member's part in one run of an instance.
 pub trait Exchange {
-    /// Leaves a buffer for the member that will pull `key`, and does not wait for it.
-    fn post(&self, key: String, buffer: Tensor) -> Result<()>;
+    /// Leaves a buffer under `key` for the member of rank `receiver`, and does not wait for it.
+    fn post(&self, receiver: usize, key: String, buffer: Tensor) -> Result<()>;
 
     /// Waits for the buffer that the member of rank `sender` posts under `key`.
     fn pull(&self, sender: usize, key: String, dims: &[usize]) -> Result<Tensor>;

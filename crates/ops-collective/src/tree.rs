@@ -47,7 +47,7 @@ pub fn broadcast(peer: &Peer<'_, '_>, mut value: Option<Tensor>, dims: &[usize])
         }
         for child in (0..tree.ranks.len()).filter(|&child| tree.parent(child) == Some(place)) {
             let value = value.clone().ok_or_else(missing)?;
-            peer.post(format_args!(":{index}:{place}:{child}"), value)?;
+            peer.post(tree.ranks[child], format_args!(":{index}:{place}:{child}"), value)?;
         }
     }
     value.ok_or_else(missing)

@@ -221,7 +221,7 @@ impl Lowering<'_> {
         args: &[ValueId],
     ) -> Result<Vec<ValueId>> {
         let fed = args.iter().enumerate().map(|(node, &arg)| (Edge { node, index: 0 }, arg));
-        let mut scope = Scope::new(&body.vertices, fed.collect());
+        let mut scope = Scope { is_function: true, ..Scope::new(&body.vertices, fed.collect()) };
         // Old functions list no control results, and rely on every effect taking place.
         let writes =
             |&id: &usize| self.program.registry.effects(&body.vertices[id].node) == Effects::Writes;

@@ -68,6 +68,7 @@ struct Scope<'a> {
     /// Outputs that are supplied, not computed.
     fed: FxHashMap<Edge, ValueId>,
     lowered: FxHashMap<NodeId, Lowered>,
+    is_function: bool,
 }
 
 #[derive(Default)]
@@ -339,7 +340,7 @@ impl<'a> Lowering<'a> {
 
 impl<'a> Scope<'a> {
     fn new(vertices: &'a [Vertex], fed: FxHashMap<Edge, ValueId>) -> Self {
-        Self { vertices, fed, lowered: FxHashMap::default() }
+        Self { vertices, fed, lowered: FxHashMap::default(), is_function: false }
     }
 
     /// A scope that knows what is fed but has no values, which is enough for scheduling.

@@ -61,7 +61,11 @@ impl Schedule {
         };
         let order = sorted(&sources, is_lock).map_err(|at| cycle(&stuck(at)))?;
         let (places, parents) = place(scope, &nodes, &sources, &order)?;
-        for root in roots {
+        // What runs only for its effect may lie in a loop, unless a caller has asked for it by name.
+        let has_value = |id: &NodeId| fetches.iter().any(|edge| edge.node == *id);
+        let is_effect = |id: &NodeId| scope.is_function || scope.role(*id) == Some(Role::Send);
+        let must_be_outside = |id: &NodeId| parents.len() > 1 && (!is_effect(id) || has_value(id));
+        for root in roots.into_iter().filter(must_be_outside) {
             let is_outside = places[position(root)].consumers == Self::OUTERMOST;
             ensure!(
                 is_outside,
