@@ -21,8 +21,10 @@ static FORMULAS: [(Activation, Formula); 4] = [
     (
         Activation::GeluTanh,
         Formula::new(
-            "Mul(Mul(0.5, x), Add(1, Tanh(Mul(0.79788456, Add(x, Mul(0.044715, Pow(x, 3)))))))
-           | Mul(x, Mul(0.5, Add(1, Tanh(Mul(0.79788456, Add(x, Mul(0.044715, Pow(x, 3))))))))",
+            "Mul(Mul(0.5, x), Add(1, Tanh(Mul(0.79788456,
+                 Add(x, Mul(0.044715, Pow(x, 3) | Mul(Square(x), x)))))))
+           | Mul(x, Mul(0.5, Add(1, Tanh(Mul(0.79788456,
+                 Add(x, Mul(0.044715, Pow(x, 3) | Mul(Square(x), x))))))))",
         ),
     ),
     (

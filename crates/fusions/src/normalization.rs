@@ -37,16 +37,20 @@ pub fn expand_batch_norm(program: &mut Program, value: ValueId) -> Option<ValueI
     emit("AddV2", &[scaled, shift])
 }
 
-/// The forms that `tf.nn.batch_normalization` and Keras give it, or that people write by hand.
+/// The forms that `tf.nn.batch_normalization`, Keras and Flax give it, or that people write by hand.
 static LAYER_NORM: Formula = Formula::new(
     "Add(Mul(x, scale=Mul(Rsqrt(Add(variance, epsilon)), gamma)),
          Sub(beta, Mul(mean=RowMean(x), scale)) | Add(Mul(Neg(mean=RowMean(x)), scale), beta))
-   | Add(Mul(Mul(Sub(x, mean=RowMean(x)), Rsqrt(Add(variance, epsilon))), gamma), beta)",
+   | Add(Mul(Mul(Sub(x, mean=RowMean(x)), Rsqrt(Add(variance, epsilon))), gamma), beta)
+   | Add(Mul(Sub(x, RowMean(x)), Mul(Rsqrt(Add(variance, epsilon)), gamma)), beta)
+   | Add(Mul(RealDiv(Sub(x, RowMean(x)), Sqrt(Add(variance, epsilon))), gamma), beta)
+   | Add(RealDiv(Mul(Sub(x, RowMean(x)), gamma), Sqrt(Add(variance, epsilon))), beta)",
 );
 
 static VARIANCE: Formula = Formula::new(
     "RowMean(SquaredDifference(x, RowMean(x)) | Square(Sub(x, RowMean(x))))
-   | Maximum(Sub(RowMean(Square(centered=Sub(x, RowMean(x)))), Square(RowMean(centered))), 0)",
+   | Maximum(Sub(RowMean(Square(centered=Sub(x, RowMean(x)))), Square(RowMean(centered))), 0)
+   | Relu(Sub(RowMean(Square(x)), Square(RowMean(x))))",
 );
 
 struct LayerNorm {

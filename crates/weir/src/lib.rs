@@ -47,6 +47,7 @@ pub fn ops() -> impl Iterator<Item = Op> {
         weir_ops_state::OPS,
         weir_ops_summary::OPS,
         weir_ops_text::OPS,
+        weir_ops_xla::OPS,
     ];
     families.into_iter().flatten().flat_map(|rows| rows.iter().copied())
 }

@@ -7,6 +7,7 @@ mod differences;
 mod eager;
 mod fixture;
 mod gradients;
+mod jax;
 mod kernel_types;
 mod mutants;
 mod op_list;

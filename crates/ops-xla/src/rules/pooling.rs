@@ -1,0 +1,139 @@
+//! The windows that TensorFlow's pooling ops can take.
+
+use weir_core::{DType, Result, bail};
+use weir_graph::{Attr, Edge};
+
+use super::convolution::padding;
+use super::reduction::{Reducer, sole_op};
+use super::window::{FLAT, Window, windows};
+use crate::call::Call;
+use crate::terms::{Size, Terms};
+use crate::value::Value;
+
+/// The number of `>=` among the directions of comparison.
+const AT_LEAST: i64 = 2;
+
+/// A tensor as a batch of images, whose rows and columns are the axes that windows slide along.
+struct Images {
+    order: Vec<usize>,
+    /// How many axes of that order make the batch, the rows, the columns and the channels.
+    counts: [usize; 4],
+    windows: [Window; 2],
+    lens: [i64; 2],
+}
+
+impl Images {
+    /// The channels are the axes that the core of `x` has after the first of `axes`.
+    fn new(x: &Value, windows: &[Window], axes: &[usize]) -> Option<Self> {
+        let (first, pair) = match *axes {
+            [row, column] => (row, [windows[row], windows[column]]),
+            [column] => (column, [FLAT, windows[column]]),
+            _ => return None,
+        };
+        pair.iter().all(|window| window.spread == 1 && window.dilation == 1).then_some(())?;
+        let is_outer = |&axis: &usize| x.places(&[axis]) < x.places(&[first]);
+        let (outer, inner): (Vec<_>, Vec<_>) = x.other_axes(axes).into_iter().partition(is_outer);
+        let (counts, order) =
+            ([outer.len(), axes.len() - 1, 1, inner.len()], [&outer, axes, &inner].concat());
+        Some(Self {
+            order,
+            counts,
+            windows: pair,
+            lens: [pair[0].len.known()?, pair[1].len.known()?],
+        })
+    }
+
+    fn of(&self, t: &Terms, x: &Value) -> Result<Value> {
+        let (x, mut next) = (x.transposed(&self.order), 0..);
+        let dims = self
+            .counts
+            .map(|count| t.product(&x.dims_at(&Vec::from_iter(next.by_ref().take(count)))));
+        t.reshaped(&x, dims.into_iter().collect::<Result<_>>()?)
+    }
+
+    /// The value of `dims` that `images` hold.
+    fn restore(&self, t: &Terms, images: Edge, dims: Vec<Size>) -> Result<Value> {
+        let like = Value::splat(images, dims);
+        let images = Value::whole(images, self.of(t, &like)?.dims);
+        Ok(t.reshaped(&images, like.dims_at(&self.order))?.restored(&self.order))
+    }
+
+    /// The padding, if pooling ops take it as an attribute.
+    fn edges(&self) -> Option<Vec<i64>> {
+        let sides = self
+            .windows
+            .iter()
+            .zip(self.lens)
+            .flat_map(|(it, len)| it.edges.map(|edge| (edge, len)));
+        sides.map(|(edge, len)| edge.known().filter(|edge| (0..len).contains(edge))).collect()
+    }
+
+    fn attributes(&self, edges: &[i64]) -> [(&'static str, Attr); 4] {
+        let list =
+            |[rows, columns]: [i64; 2]| Attr::List([1, rows, columns, 1].map(Attr::Int).into());
+        let [kind, explicit] = padding(edges);
+        [
+            ("ksize", list(self.lens)),
+            ("strides", list(self.windows.map(|it| it.stride))),
+            kind,
+            explicit,
+        ]
+    }
+}
+
+/// The result, if the reduction is a sum or a maximum of floats along one or two `axes`.
+pub fn pool(
+    reducer: &Reducer,
+    x: &Value,
+    windows: &[Window],
+    axes: &[usize],
+) -> Result<Option<Value>> {
+    let (t, filler) = (reducer.call.t, reducer.initial[0]);
+    let counts = windows.iter().zip(&x.dims).map(|(window, &len)| window.count(t, len));
+    let dims = counts.collect::<Result<Vec<_>>>()?;
+    let suits = t.dtype(x.core) == DType::F32 && !dims.contains(&Size::ZERO);
+    let Some(images) = Images::new(x, windows, axes).filter(|_| suits) else { return Ok(None) };
+    let padded = || {
+        t.dense(
+            &images
+                .of(t, &t.pad(x, filler, &Vec::from_iter(windows.iter().map(|it| it.edges)))?)?,
+        )
+    };
+    let pooled = match (reducer.ordinary_op(), images.edges()) {
+        (Some("Max"), Some(edges)) => {
+            t.apply_with("MaxPool", &[t.dense(&images.of(t, x)?)?], images.attributes(&edges))?
+        }
+        (Some("Sum"), _) => {
+            let [lens, strides, kind, _] = images.attributes(&[]);
+            let means = t.apply_with("AvgPool", &[padded()?], [lens, strides, kind])?;
+            t.with_number("Mul", means, images.lens[0] as f64 * images.lens[1] as f64)?
+        }
+        _ => return Ok(None),
+    };
+    Ok(reducer.begin(vec![images.restore(t, pooled, dims)?])?.pop())
+}
+
+/// Only as the gradient of max pooling.
+pub fn select_and_scatter(call: &Call) -> Result<Value> {
+    let (t, [x, upstream, initial]) = (call.t, call.operands()?);
+    let (rank, ones) = (x.rank(), || Ok(vec![Size::ONE; x.rank()]));
+    let [lens, strides] =
+        ["window_dimensions", "window_strides"].map(|name| call.sizes(name, rank));
+    let windows = windows([lens, strides, ones(), ones(), call.sizes("padding", 2 * rank)])?;
+    let axes = Vec::from_iter((0..rank).filter(|&axis| windows[axis] != FLAT));
+    let choice = call.region(0)?;
+    let is_gradient = sole_op(choice) == Some("compare")
+        && choice.operations[0].int("comparison_direction")? == AT_LEAST
+        && choice.operations[0].operands[0] == choice.arguments[0].0
+        && sole_op(call.region(1)?) == Some("add")
+        && upstream.rank() == rank;
+    let images = Images::new(x, &windows, &axes).filter(|_| is_gradient);
+    let Some((edges, images)) = images.and_then(|images| Some((images.edges()?, images))) else {
+        bail!(Unimplemented, "only the gradient of max pooling along one or two axes is supported");
+    };
+    let source = t.dense(&images.of(t, x)?)?;
+    let pooled = t.apply_with("MaxPool", &[source], images.attributes(&edges))?;
+    let inputs = [source, pooled, t.dense(&images.of(t, upstream)?)?];
+    let slopes = t.apply_with("MaxPoolGrad", &inputs, images.attributes(&edges))?;
+    t.map("AddV2", [&images.restore(t, slopes, x.dims.clone())?, initial])
+}
