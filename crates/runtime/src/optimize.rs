@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use weir_core::DType;
 use weir_graph::Fact;
 use weir_op::Effects;
-use weir_op::program::{Action, Program, Step, ValueId};
+use weir_op::program::{Action, Program, Step, StepId, ValueId};
 
 /// A result is worth keeping if it has at most this many elements...
 const SMALL_RESULT: usize = 1 << 16;
@@ -17,6 +17,7 @@ const MAX_GROWTH: usize = 4;
 
 pub fn optimize(program: &mut Program) {
     program.prune();
+    drop_idle_assignments(program);
     mark_steady(program);
     program.lift_steady_steps();
     program.registry.passes().iter().for_each(|pass| pass.run(program));
@@ -25,12 +26,45 @@ pub fn optimize(program: &mut Program) {
 /// The container and name of a resource.
 type Identity = (String, String);
 
+/// The resources that `steps` write, or `None` if they might write any.
+fn written(program: &Program, steps: &[StepId]) -> Option<FxHashSet<Identity>> {
+    let writers =
+        steps.iter().map(|&id| &program[id]).filter(|step| step.effects == Effects::Writes);
+    let written: Option<Vec<_>> = writers.map(|step| resources(program, step)).collect();
+    written.map(|all| all.into_iter().flatten().collect())
+}
+
+/// On every call, Keras on JAX assigns to each frozen weight the value that it has just read from
+/// it. That changes nothing, unless something else writes the variable too.
+fn drop_idle_assignments(program: &mut Program) {
+    let is_idle = |&id: &StepId| {
+        let step = &program[id];
+        let (Some("AssignVariableOp"), &[handle, value]) = (step.op(), &step.inputs[..]) else {
+            return false;
+        };
+        // The read must stay, since it fails if the variable has no value.
+        let read = program[value].producer.filter(|_| program.uses(value) > 1);
+        read.is_some_and(|id| {
+            program[id].op() == Some("ReadVariableOp") && program[id].inputs == [handle]
+        })
+    };
+    let (idle, others): (Vec<_>, Vec<_>) = program.order().into_iter().partition(is_idle);
+    if idle.is_empty() {
+        return;
+    }
+    let Some(written) = written(program, &others) else { return };
+    for id in idle {
+        let names = resources(program, &program[id]);
+        if names.is_some_and(|names| names.iter().all(|name| !written.contains(name))) {
+            program[id].effects = Effects::None;
+        }
+    }
+    program.prune();
+}
+
 fn mark_steady(program: &mut Program) {
     let order = program.order();
-    let writers =
-        order.iter().map(|&id| &program[id]).filter(|step| step.effects == Effects::Writes);
-    let written: Option<Vec<_>> = writers.map(|step| resources(program, step)).collect();
-    let written: Option<FxHashSet<_>> = written.map(|all| all.into_iter().flatten().collect());
+    let written = written(program, &order);
     for id in order {
         let step = &program[id];
         let is_repeatable = match step.effects {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use weir::{Request, RunOptions};
+use weir::{Request, RunOptions, Trace};
 use weir_core::{Code, DType, Object, PartialShape, Tensor};
 use weir_graph::Attr;
 use weir_op::Variable;
@@ -106,4 +106,21 @@ fn threads_that_share_an_optimizer_step_change_each_row_once_for_each_mention() 
     let mentions = |row: usize| rows.iter().filter(|&&other| other as usize == row).count();
     let expected: Vec<f32> = (0..ROWS).flat_map(|row| [-(mentions(row) as f32); WIDTH]).collect();
     assert!(fetch(&session, value, &[]).unwrap().elements::<f32>().unwrap() == expected);
+}
+
+#[test]
+fn assigning_what_was_read_is_dropped_unless_it_undoes_a_write() {
+    let graph = Builder::default();
+    let (handle, value) = graph.variable(Tensor::scalar(3f32).unwrap());
+    let negated = graph.op("Neg", &[value]);
+    let add = graph.node("AssignAddVariableOp", &[handle, negated], &[]);
+    let restore = graph.node("AssignVariableOp", &[handle, value], &[]);
+    let session = graph.session(true);
+    for (targets, step_count) in [(&[restore][..], 0), (&[add, restore], 4)] {
+        let (request, mut trace) =
+            (Request { feeds: &[], fetches: &[negated], targets }, Trace::default());
+        session.run_traced(&request, &[], &RunOptions::default(), &mut trace).unwrap();
+        assert_eq!(trace.steps.len(), step_count);
+        assert_eq!(fetch(&session, value, &[]).unwrap().item(), Ok(&3f32));
+    }
 }
