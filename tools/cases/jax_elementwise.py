@@ -94,9 +94,13 @@ def conversions() -> Cases:
 def complex_numbers() -> Cases:
     for dtype in COMPLEX:
         x, y = floats(2, 3, dtype=dtype), floats(2, 3, dtype=dtype)
-        unary = each(lax, "abs neg real imag conj exp log sqrt rsqrt sin cos tanh sign")
+        unary = each(
+            lax, "abs neg real imag conj exp log sqrt rsqrt sin cos tan tanh sign log1p expm1"
+        )
         yield batched(f"unary {dtype}", unary, x).within(1e-5)
-        yield batched(f"binary {dtype}", each(lax, "add sub mul div eq ne"), x, y, count=2)
+        yield batched(
+            f"binary {dtype}", each(lax, "add sub mul div eq ne max min atan2 pow"), x, y, count=2
+        ).within(1e-5)
 
 
 def cases() -> Cases:

@@ -107,8 +107,7 @@ def windows() -> Cases:
         slide = partial(lax.reduce_window, **settings, **options)
         for kind, start in ("max", -jnp.inf), ("min", jnp.inf), ("add", 0.0):
             pool = partial(slide, init_value=start, computation=getattr(lax, kind))
-            has_slopes = kind != "min" and name in ("images", "overlapping", "channels first")
-            function = with_slopes(pool) if has_slopes else pool
+            function = pool if name in ("line", "dilated") else with_slopes(pool)
             x = floats(2, 5, 6, 3)
             yield batched(f"window {kind}, {name}", function, x)
             if name == "overlapping":

@@ -1,6 +1,6 @@
 //! Elementwise arithmetic. Where TensorFlow's op refuses an input, StableHLO's has an answer.
 
-use weir_core::{DType, Result};
+use weir_core::{Complex32, DType, Result, Tensor};
 use weir_graph::{Attr, Edge};
 
 use super::conversion::{is_complex, is_unsigned, widened};
@@ -32,6 +32,42 @@ pub fn formula<const N: usize>(
             *input = t.cast(*input, widened(t.dtype(*input)))?;
         }
         t.cast(formula(t, inputs)?, dtype)
+    })
+}
+
+/// A maximum or a minimum. Complex numbers are in the order of their real parts, then imaginary.
+pub fn extreme(call: &Call, [logical, numeric, beats]: [&'static str; 3]) -> Result<Value> {
+    if !is_complex(call.dtype()?) {
+        return by_kind(call, logical, numeric);
+    }
+    formula(call, |t, [a, b]| {
+        let real = Attr::Type(if t.dtype(a) == DType::Complex64 { DType::F32 } else { DType::F64 });
+        let parts = |op| {
+            [a, b]
+                .into_iter()
+                .map(|x| t.apply_with(op, &[x], [("Tout", real.clone())]))
+                .collect::<Result<Vec<_>>>()
+        };
+        let (re, im) = (parts("Real")?, parts("Imag")?);
+        t.select(
+            t.select(t.apply("Equal", &re)?, t.apply(beats, &im)?, t.apply(beats, &re)?)?,
+            a,
+            b,
+        )
+    })
+}
+
+/// Of complex numbers, it is `-i log((x + i y) / sqrt(x x + y y))`.
+pub fn angle(call: &Call) -> Result<Value> {
+    formula(call, |t, [y, x]| {
+        if !is_complex(t.dtype(x)) {
+            return t.apply("Atan2", &[y, x]);
+        }
+        let i = t.cast(t.constant(&Tensor::scalar(Complex32::I)?)?, t.dtype(x))?;
+        let squares = t.apply("AddV2", &[t.apply("Square", &[x])?, t.apply("Square", &[y])?])?;
+        let point = t.apply("AddV2", &[x, t.apply("Mul", &[i, y])?])?;
+        let direction = t.apply("RealDiv", &[point, t.apply("Sqrt", &[squares])?])?;
+        t.apply("RealDiv", &[t.apply("Log", &[direction])?, i])
     })
 }
 

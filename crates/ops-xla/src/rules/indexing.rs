@@ -136,6 +136,16 @@ pub fn dynamic_gather(call: &Call) -> Result<Value> {
 fn take(call: &Call, window: &[Size]) -> Result<Value> {
     let (t, [x, indices]) = (call.t, call.operands()?);
     let indexing = Indexing::new(call, x, indices, GATHER)?;
+    if indexing.batch.is_empty() {
+        // This is how JAX slices a tensor of symbolic shape.
+        let mut starts = vec![Size::ZERO; x.rank()];
+        for (axis, start) in &indexing.starts {
+            starts[*axis] = t.size(t.dense(start)?);
+        }
+        let kept = Vec::from_iter(indexing.kept.iter().map(|&(axis, _)| axis));
+        let slice = t.clamped_slice(x, starts, window.to_vec())?;
+        return Ok(slice.transposed(&kept).restored(&indexing.places(&kept, &[])));
+    }
     let picked = indexing.picked(x, window);
     let whole = x.other_axes(&picked);
     let (before, after) = whole.split_at(picked.first().copied().unwrap_or(0));
@@ -175,7 +185,7 @@ pub fn scatter(call: &Call) -> Result<Vec<Value>> {
         let table = t.slice_axis(table, 0, Size::ZERO, count)?;
         Ok(t.reshaped(&table, first.dims_at(&order))?.restored(&order))
     };
-    update_rows(call, tables, &rows, &updates.collect::<Result<Vec<_>>>()?)?
+    update_rows(call, call.region(0)?, tables, &rows, &updates.collect::<Result<Vec<_>>>()?)?
         .iter()
         .map(restore)
         .collect()
@@ -194,13 +204,15 @@ fn ordinary_op(region: &Region, dtype: DType) -> Option<&'static str> {
     }
 }
 
-fn update_rows(
+/// Combines each of `updates` with the row of `tables` that `rows` gives for it.
+pub fn update_rows(
     call: &Call,
+    region: &Region,
     tables: Vec<Value>,
     rows: &Value,
     updates: &[Value],
 ) -> Result<Vec<Value>> {
-    let (t, region) = (call.t, call.region(0)?);
+    let t = call.t;
     if let ([table], Some(op)) = (&tables[..], ordinary_op(region, t.dtype(tables[0].core))) {
         let inputs = [t.dense(table)?, t.dense(rows)?, t.dense(&updates[0])?];
         return Ok(vec![Value::whole(t.apply(op, &inputs)?, table.dims.clone())]);

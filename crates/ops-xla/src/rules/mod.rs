@@ -12,6 +12,7 @@ mod pooling;
 mod product;
 mod random;
 mod reduction;
+mod selection;
 mod shapes;
 mod sort;
 mod window;
@@ -44,7 +45,8 @@ pub fn find(op: &Operation) -> Option<Rule> {
         "abs" => Elementwise(arithmetic::abs),
         "add" => Elementwise(|call| arithmetic::by_kind(call, "LogicalOr", "AddV2")),
         "and" => Elementwise(|call| arithmetic::by_kind(call, "LogicalAnd", "BitwiseAnd")),
-        "atan2" => Elementwise(|call| arithmetic::binary(call, "Atan2")),
+        "atan2" => Elementwise(arithmetic::angle),
+        "bitcast_convert" => Elementwise(conversion::bitcast),
         "cbrt" => Elementwise(arithmetic::cube_root),
         "ceil" => Elementwise(|call| arithmetic::unary(call, "Ceil")),
         "clamp" => Elementwise(arithmetic::clamp),
@@ -63,8 +65,12 @@ pub fn find(op: &Operation) -> Option<Rule> {
         "log" => Elementwise(|call| arithmetic::unary(call, "Log")),
         "log_plus_one" => Elementwise(|call| arithmetic::unary(call, "Log1p")),
         "logistic" => Elementwise(|call| arithmetic::unary(call, "Sigmoid")),
-        "maximum" => Elementwise(|call| arithmetic::by_kind(call, "LogicalOr", "Maximum")),
-        "minimum" => Elementwise(|call| arithmetic::by_kind(call, "LogicalAnd", "Minimum")),
+        "maximum" => {
+            Elementwise(|call| arithmetic::extreme(call, ["LogicalOr", "Maximum", "Greater"]))
+        }
+        "minimum" => {
+            Elementwise(|call| arithmetic::extreme(call, ["LogicalAnd", "Minimum", "Less"]))
+        }
         "multiply" => Elementwise(|call| arithmetic::by_kind(call, "LogicalAnd", "Mul")),
         "negate" => Elementwise(arithmetic::negate),
         "not" => Elementwise(bits::not),
@@ -88,7 +94,6 @@ pub fn find(op: &Operation) -> Option<Rule> {
         "tan" => Elementwise(|call| arithmetic::unary(call, "Tan")),
         "tanh" => Elementwise(|call| arithmetic::unary(call, "Tanh")),
         "xor" => Elementwise(|call| arithmetic::by_kind(call, "NotEqual", "BitwiseXor")),
-        "bitcast_convert" => Elementwise(conversion::bitcast),
 
         "broadcast" => Single(shapes::broadcast),
         "broadcast_in_dim" => Single(shapes::broadcast_in_dim),
@@ -118,7 +123,7 @@ pub fn find(op: &Operation) -> Option<Rule> {
         "convolution" | "dynamic_conv" => Single(convolution::convolution),
         "reduce" => Multiple(reduction::reduce),
         "reduce_window" => Multiple(window::reduce_window),
-        "select_and_scatter" => Single(pooling::select_and_scatter),
+        "select_and_scatter" => Single(selection::select_and_scatter),
         "sort" => Multiple(sort::sort),
         "batch_norm_inference" => Single(numeric::batch_norm_inference),
         "batch_norm_training" => Multiple(numeric::batch_norm_training),

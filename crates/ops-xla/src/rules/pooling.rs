@@ -1,17 +1,13 @@
 //! The windows that TensorFlow's pooling ops can take.
 
-use weir_core::{DType, Result, bail};
+use weir_core::{DType, Result};
 use weir_graph::{Attr, Edge};
 
 use super::convolution::padding;
-use super::reduction::{Reducer, sole_op};
-use super::window::{FLAT, Window, windows};
-use crate::call::Call;
+use super::reduction::Reducer;
+use super::window::{FLAT, Window};
 use crate::terms::{Size, Terms};
 use crate::value::Value;
-
-/// The number of `>=` among the directions of comparison.
-const AT_LEAST: i64 = 2;
 
 /// A tensor as a batch of images, whose rows and columns are the axes that windows slide along.
 struct Images {
@@ -113,27 +109,21 @@ pub fn pool(
     Ok(reducer.begin(vec![images.restore(t, pooled, dims)?])?.pop())
 }
 
-/// Only as the gradient of max pooling.
-pub fn select_and_scatter(call: &Call) -> Result<Value> {
-    let (t, [x, upstream, initial]) = (call.t, call.operands()?);
-    let (rank, ones) = (x.rank(), || Ok(vec![Size::ONE; x.rank()]));
-    let [lens, strides] =
-        ["window_dimensions", "window_strides"].map(|name| call.sizes(name, rank));
-    let windows = windows([lens, strides, ones(), ones(), call.sizes("padding", 2 * rank)])?;
-    let axes = Vec::from_iter((0..rank).filter(|&axis| windows[axis] != FLAT));
-    let choice = call.region(0)?;
-    let is_gradient = sole_op(choice) == Some("compare")
-        && choice.operations[0].int("comparison_direction")? == AT_LEAST
-        && choice.operations[0].operands[0] == choice.arguments[0].0
-        && sole_op(call.region(1)?) == Some("add")
-        && upstream.rank() == rank;
-    let images = Images::new(x, &windows, &axes).filter(|_| is_gradient);
+/// The gradient of max pooling, if `x` has floats and the windows slide along one or two axes.
+pub fn max_pool_gradient(
+    t: &Terms,
+    x: &Value,
+    upstream: &Value,
+    windows: &[Window],
+) -> Result<Option<Value>> {
+    let axes = Vec::from_iter((0..x.rank()).filter(|&axis| windows[axis] != FLAT));
+    let images = Images::new(x, windows, &axes).filter(|_| t.dtype(x.core) == DType::F32);
     let Some((edges, images)) = images.and_then(|images| Some((images.edges()?, images))) else {
-        bail!(Unimplemented, "only the gradient of max pooling along one or two axes is supported");
+        return Ok(None);
     };
     let source = t.dense(&images.of(t, x)?)?;
     let pooled = t.apply_with("MaxPool", &[source], images.attributes(&edges))?;
     let inputs = [source, pooled, t.dense(&images.of(t, upstream)?)?];
     let slopes = t.apply_with("MaxPoolGrad", &inputs, images.attributes(&edges))?;
-    t.map("AddV2", [&images.restore(t, slopes, x.dims.clone())?, initial])
+    images.restore(t, slopes, x.dims.clone()).map(Some)
 }

@@ -105,17 +105,8 @@ fn cut(call: &Call, x: &Value, [starts, limits, steps]: [Vec<Size>; 3]) -> Resul
 }
 
 pub fn dynamic_slice(call: &Call) -> Result<Value> {
-    let (t, [x]) = (call.t, call.operands()?);
-    let (dims, mut starts) = (call.sizes("slice_sizes", x.rank())?, corner(call, x, 1)?);
-    for (axis, start) in starts.iter_mut().enumerate() {
-        let last = t.difference(x.dims[axis], dims[axis])?;
-        if last == Size::ZERO {
-            *start = last;
-        } else if *start != Size::ZERO {
-            *start = t.combined("Minimum", t.at_least_zero(*start)?, last)?;
-        }
-    }
-    t.slice(x, &starts, dims)
+    let [x] = call.operands()?;
+    call.t.clamped_slice(x, corner(call, x, 1)?, call.sizes("slice_sizes", x.rank())?)
 }
 
 pub fn dynamic_update_slice(call: &Call) -> Result<Value> {

@@ -41,6 +41,24 @@ impl Terms<'_> {
         self.strided(x, starts, &vec![Size::ONE; x.rank()], dims)
     }
 
+    /// Like [`Self::slice`], with the box moved to where it fits.
+    pub fn clamped_slice(
+        &self,
+        x: &Value,
+        mut starts: Vec<Size>,
+        dims: Vec<Size>,
+    ) -> Result<Value> {
+        for (axis, start) in starts.iter_mut().enumerate() {
+            let last = self.difference(x.dims[axis], dims[axis])?;
+            if last == Size::ZERO {
+                *start = last;
+            } else if ![Size::ZERO, last].contains(start) {
+                *start = self.combined("Minimum", self.at_least_zero(*start)?, last)?;
+            }
+        }
+        self.slice(x, &starts, dims)
+    }
+
     pub fn slice_axis(&self, x: &Value, axis: usize, start: Size, len: Size) -> Result<Value> {
         let (mut starts, mut dims) = (vec![Size::ZERO; x.rank()], x.dims.clone());
         (starts[axis], dims[axis]) = (start, len);
@@ -61,6 +79,11 @@ impl Terms<'_> {
         let whole = Vec::from_iter((0..x.rank()).filter(is_whole));
         if x.held().iter().all(|axis| whole.contains(axis)) {
             return Ok(Value { dims, ..x.clone() });
+        }
+        if let (&[start], [Size::ONE], Some(list)) = (starts, &dims[..], self.elements(x))
+            && let Some(&element) = start.known().and_then(|at| list.get(at as usize))
+        {
+            return Ok(Value::splat(element, dims));
         }
         if whole.iter().copied().eq(1..x.rank())
             && dims[0] == Size::ONE
