@@ -18,6 +18,7 @@ mod python;
 mod record;
 mod targets;
 mod test;
+mod xla;
 
 use std::process::ExitCode;
 
@@ -39,6 +40,7 @@ With a C compiler for 64-bit Arm and qemu-user too:
 
 With Python too (the tools are installed under target/venv):
   test                  Run the Rust, C and Python tests
+  test-xla              Run only those that need a PJRT plugin
   lint                  Check formatting, lints and Python types
   dist [CPU...]         Make tarballs and wheels for x86_64 and aarch64 in target/dist
   test-packages [ARG]   Install those and the repository as users would; ARGs go to pytest
@@ -48,8 +50,10 @@ With real TensorFlow too (about 2 GB, installed under target/venv):
                         and show each ratio beside its target (see bench --help)
   bench-eager           Time starting a context and one eager op beside TensorFlow
   bench-graphs          Time building, importing and planning large graphs beside TensorFlow
+  bench-jax [MODEL...]  Time four JAX exports beside TensorFlow, at three batch sizes
   bench-ops [OP...]     Time the 100 most used ops beside TensorFlow, at two sizes
   bench-training        Time a training step of three networks beside TensorFlow's tf.function
+  bench-xla [PART...]   Check and time models through a PJRT plugin (see bench-xla --help)
   clients [rust|tfjs]   Run the test suites of the Rust crate and of tfjs-node (needs Node.js 20)
   compare [ARG...]      Run whole models and the C tests on both libraries; ARGs go to pytest
   conformance [NAME...] Compare ops with TensorFlow on random cases (see conformance --help)
@@ -73,6 +77,7 @@ fn dispatch(arguments: &[&str]) -> Result {
         ["install", "--prefix", prefix] => install::install(&std::path::absolute(prefix)?),
         ["headers"] => headers::headers(),
         ["test"] => test::test(),
+        ["test-xla"] => xla::test_xla(),
         ["test-neon", filters @ ..] => neon::test_neon(filters),
         ["test-packages", options @ ..] => test::test_packages(options),
         ["check-targets", names @ ..] => targets::check_targets(names),
@@ -81,8 +86,10 @@ fn dispatch(arguments: &[&str]) -> Result {
         ["bench", options @ ..] => bench::bench(options),
         ["bench-eager"] => bench::bench_part("eager", &[]),
         ["bench-graphs"] => bench::bench_part("graphs", &[]),
+        ["bench-jax", models @ ..] => bench::bench_part("jax_exports", models),
         ["bench-ops", options @ ..] => bench::bench_part("ops", options),
         ["bench-training", models @ ..] => bench::bench_part("training", models),
+        ["bench-xla", options @ ..] => xla::bench_xla(options),
         ["clients"] => clients::clients(None),
         ["clients", name] => clients::clients(Some(name)),
         ["compare", options @ ..] => compare::compare(options),
