@@ -91,6 +91,10 @@ class Engine:
         assert peak, "the process has ended"
         return int(peak[1]) * 1024
 
+    def log(self) -> str:
+        """Return what the process has written to its standard error."""
+        return os.pread(self._log.fileno(), 1 << 24, 0).decode(errors="replace").strip()
+
     def close(self) -> None:
         self._process.kill()
         with suppress(BrokenPipeError):
@@ -118,9 +122,7 @@ class Engine:
             yield self._process.stdout
         except (EOFError, BrokenPipeError):
             code = self._process.wait()
-            self._log.seek(0)
-            log = self._log.read().decode(errors="replace").strip()
-            raise RuntimeError(f"the process ended with status {code}:\n{log}") from None
+            raise RuntimeError(f"the process ended with status {code}:\n{self.log()}") from None
         self._process.send_signal(signal.SIGSTOP)
 
 

@@ -11,11 +11,13 @@ import numpy as np
 ROOT = Path(__file__).resolve().parent.parent
 MODELS = ROOT / "fixtures/models"
 PREFIX = Path(os.environ["TENSORFLOW_PREFIX"])
-LIBRARY = str(PREFIX / "lib/libtensorflow.so.2")
+# The tests of clusters also run on TensorFlow's own library.
+LIBRARY = os.environ.get("TENSORFLOW_LIBRARY", str(PREFIX / "lib/libtensorflow.so.2"))
 
 HEADERS = ["tf_attrtype", "tf_datatype", "tf_status", "tf_buffer", "tf_tensor", "tf_tstring"]
 HEADERS += ["c_api", "eager/c_api", "c_api_experimental", "eager/c_api_experimental"]
 HEADERS += ["eager/c_api_unified_experimental", "eager/dlpack"]
+HEADERS += ["experimental/next_pluggable_device/c_api"]
 OWN_HEADERS = ["function", "log", "model", "parallel_device", "ram", "tape", "trainable_model"]
 # What the headers get from macros, or from beside inline code, which cffi cannot parse.
 PRELUDE = """

@@ -14,6 +14,7 @@
 mod c_api;
 mod c_api_experimental;
 mod eager;
+mod experimental;
 mod ffi;
 mod tf_buffer;
 mod tf_datatype;

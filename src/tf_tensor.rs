@@ -61,6 +61,11 @@ impl TF_Tensor {
         self.0 = HostTensor::expose(tensor)?;
         Ok(())
     }
+
+    /// Like [`Self::assign`], for elements that stay in a device's memory.
+    pub(crate) fn leave_on_device(&mut self, tensor: Tensor) {
+        self.0 = HostTensor::out_of_reach(tensor);
+    }
 }
 
 /// # Safety

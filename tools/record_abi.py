@@ -23,6 +23,7 @@ C_SPELLINGS = {
     r" = (nullptr|TFE_CUSTOM_DEVICE_VERSION);": ";",
     r"TF_Buffer&": "TF_Buffer*",
     r"const void (?=TFE_)": "void ",
+    r"<cstdint>": "<stdint.h>",
 }
 
 
@@ -35,7 +36,7 @@ def gcc(include: list[Path], source: str, *options: str) -> str:
 
 def respelled(theirs: Path, scratch: Path) -> list[Path]:
     """An include path on which TensorFlow's headers are plain C."""
-    for header in (header for header in HEADERS if "/eager/" in header):
+    for header in (header for header in HEADERS if "/eager/" in header or "/experimental/" in header):
         text = (theirs / header).read_text()
         for pattern, replacement in C_SPELLINGS.items():
             text = re.sub(pattern, replacement, text, flags=re.MULTILINE)

@@ -19,13 +19,18 @@ pub struct TF_Library {
     ops: &'static CStr,
 }
 
-fn load(path: &CStr) -> Result<()> {
+impl TF_Library {
+    pub(crate) fn new() -> Box<Self> {
+        Box::new(Self { ops: c"" })
+    }
+}
+
+pub(crate) fn load(path: &CStr) -> Result<&'static Library> {
     let path = verbatim_path(path.to_bytes())?;
     let library = unshielded(|| open(path))
         .map_err(|failure| refusal(failure.source().unwrap_or(&failure).to_string()))?;
     // Its code may be in use for as long as the process runs.
-    std::mem::forget(library);
-    Ok(())
+    Ok(Box::leak(Box::new(library)))
 }
 
 /// Binds every symbol now, so that a missing one is an error and not a later crash.
@@ -70,7 +75,7 @@ pub extern "C" fn TF_LoadLibrary(
 ) -> Option<Box<TF_Library>> {
     catch(status, None, || {
         load(library_filename.get().required("library_filename")?)?;
-        Ok(Some(Box::new(TF_Library { ops: c"" })))
+        Ok(Some(TF_Library::new()))
     })
 }
 

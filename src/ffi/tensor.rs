@@ -114,6 +114,20 @@ impl HostTensor {
         })
     }
 
+    /// A tensor that has no bytes for the host to see.
+    pub fn out_of_reach(tensor: Tensor) -> Self {
+        let (dtype, dims, data) = (tensor.dtype(), copy_dims(tensor.dims()), std::ptr::null_mut());
+        Self {
+            dtype,
+            dims,
+            data,
+            len: 0,
+            memory: tensor,
+            owned_strings: 0,
+            exclusive: false.into(),
+        }
+    }
+
     fn expose_strings(strings: &[Bytes], dims: Dims) -> Result<Self> {
         let mut tensor = Self::allocate(DType::String, dims, 0)?;
         for (cell, string) in tensor.owned_cells().iter_mut().zip(strings) {
@@ -171,6 +185,7 @@ impl HostTensor {
     pub fn bitcast(&self, dtype: DType, dims: Dims) -> Result<Self> {
         let from = (self.dtype, &self.dims);
         let fits = dtype.is_plain()
+            && self.memory.device_memory().is_none()
             && self.dtype.is_plain()
             && bytes_needed(dtype, &dims)? == bytes_needed(self.dtype, &self.dims)?;
         ensure!(fits, "cannot view {} {:?} as {dtype} {dims:?}", from.0, from.1);

@@ -27,6 +27,22 @@ impl Environment {
         Self::prepare("dist")
     }
 
+    /// The PJRT plugin for the CPU.
+    pub fn pjrt() -> Result<Self> {
+        Self::prepare("pjrt")
+    }
+
+    /// The PJRT plugin for NVIDIA GPUs, and the libraries that it needs.
+    pub fn cuda() -> Result<Self> {
+        Self::prepare("cuda")
+    }
+
+    /// Where the packages are.
+    pub fn packages(&self) -> Result<PathBuf> {
+        let python = fs::read_dir(self.folder.join("lib"))?.next().ok_or("lib/ is empty")??;
+        Ok(python.path().join("site-packages"))
+    }
+
     /// The program of this name that is installed here.
     pub fn program(&self, name: &str) -> PathBuf {
         self.folder.join("bin").join(name)

@@ -19,7 +19,10 @@ pub fn test() -> Result {
     tools.command("ctest").args(options).arg(&build).run()?;
 
     let suites = ["python_tests", "--ignore=python_tests/live", "--ignore=python_tests/packages"];
-    tools.command("pytest").args(suites).env("TENSORFLOW_PREFIX", &prefix).run()
+    let mut pytest = tools.command("pytest");
+    pytest.args(suites).args(["--ignore=python_tests/mixed", "--ignore=python_tests/xla"]);
+    pytest.env("TENSORFLOW_PREFIX", &prefix).run()?;
+    crate::xla::test_with(&prefix)
 }
 
 /// `test-packages`: installs what `dist` makes, and the repository itself, as users would.

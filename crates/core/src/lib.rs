@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod arena;
+mod device_memory;
 mod device_name;
 mod dtype;
 mod element;
@@ -16,6 +17,7 @@ mod tensor_proto;
 
 pub use arena::Arena;
 pub use bytes::Bytes;
+pub use device_memory::DeviceMemory;
 pub use device_name::DeviceName;
 pub use dtype::DType;
 pub use element::{Bool, Cell, Complex32, Complex64, Element, bf16, f16};

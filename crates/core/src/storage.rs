@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use bytes::Bytes;
 use parking_lot::Mutex;
 
+use crate::device_memory::Resident;
 use crate::{DType, Error, Object, Result, bail, error};
 
 /// Every allocation of plain elements starts on a multiple of this.
@@ -32,9 +33,19 @@ pub fn try_reserved<T>(len: usize) -> Result<Vec<T>> {
 
 /// The aligned bytes of `words`, which are `ALIGNMENT` more than the elements need.
 #[inline]
-fn aligned(words: &[u64], bytes: Range<usize>) -> Range<usize> {
+pub(crate) fn aligned(words: &[u64], bytes: Range<usize>) -> Range<usize> {
     let start = words.as_ptr().addr().wrapping_neg() % ALIGNMENT;
     start + bytes.start..start + bytes.end
+}
+
+/// Aligning by hand keeps to `calloc`, which leaves fresh pages untouched.
+pub(crate) fn zeroed_words(count: usize, width: usize) -> Result<Vec<u64>> {
+    let mut words = (count.checked_mul(width))
+        .and_then(|bytes| bytes.checked_add(ALIGNMENT))
+        .and_then(|bytes| bytemuck::try_zeroed_vec(bytes.div_ceil(8)).ok())
+        .ok_or_else(|| out_of_memory(count, width))?;
+    weir_kernels::prefer_huge_pages(&mut words);
+    Ok(words)
 }
 
 fn out_of_memory(count: usize, width: usize) -> Error {
@@ -45,6 +56,8 @@ pub enum Slice<'a> {
     Plain(&'a [u8]),
     Strings(&'a [Bytes]),
     Objects(&'a [Object]),
+    /// A device holds the elements, and this is why they could not be fetched.
+    Lost(&'a Error),
 }
 
 pub enum SliceMut<'a> {
@@ -58,6 +71,7 @@ enum Memory {
     Small([u64; (SMALL_BYTES + ALIGNMENT) / 8]),
     Large(Vec<u64>),
     Foreign(Box<dyn AsRef<[u8]> + Send + Sync>),
+    Device(Box<Resident>),
     Strings(Vec<Bytes>),
     Objects(Vec<Object>),
 }
@@ -80,15 +94,7 @@ impl Storage {
                 Memory::Objects(try_filled(Object::default(), count)?)
             }
             _ if count.saturating_mul(dtype.width()) <= SMALL_BYTES => return Ok(Self::small()),
-            _ => {
-                // Aligning by hand keeps to `calloc`, which leaves fresh pages untouched.
-                let mut words = (count.checked_mul(dtype.width()))
-                    .and_then(|bytes| bytes.checked_add(ALIGNMENT))
-                    .and_then(|bytes| bytemuck::try_zeroed_vec(bytes.div_ceil(8)).ok())
-                    .ok_or_else(|| out_of_memory(count, dtype.width()))?;
-                weir_kernels::prefer_huge_pages(&mut words);
-                Memory::Large(words)
-            }
+            _ => Memory::Large(zeroed_words(count, dtype.width())?),
         };
         Ok(Self { memory, exposed: false.into(), derived: Mutex::default() }.into())
     }
@@ -107,6 +113,27 @@ impl Storage {
         Self { memory: Memory::Foreign(memory), exposed: true.into(), derived: Mutex::default() }
     }
 
+    pub(crate) fn on_device(resident: Resident) -> Self {
+        let memory = Memory::Device(Box::new(resident));
+        Self { memory, exposed: false.into(), derived: Mutex::default() }
+    }
+
+    /// What a device holds, unless the host may have rewritten its own copy.
+    #[inline]
+    pub(crate) fn resident(&self) -> Option<&Resident> {
+        let Memory::Device(resident) = &self.memory else { return None };
+        (!self.is_exposed()).then_some(resident)
+    }
+
+    /// Lets go of a device's memory, and keeps the host's copy of it in its place.
+    #[cold]
+    fn come_to_host(&mut self) -> Option<()> {
+        if let Memory::Device(resident) = &mut self.memory {
+            self.memory = Memory::Large(resident.take_copy()?);
+        }
+        Some(())
+    }
+
     #[inline]
     pub fn is_exposed(&self) -> bool {
         self.exposed.load(Relaxed)
@@ -118,6 +145,9 @@ impl Storage {
 
     /// The host's own memory stays exposed.
     pub fn reclaim(&mut self) {
+        if let Memory::Device(_) = self.memory {
+            self.come_to_host();
+        }
         self.exposed = matches!(self.memory, Memory::Foreign(_)).into();
         self.forget_derived();
     }
@@ -141,6 +171,10 @@ impl Storage {
             Memory::Small(words) => &words[..],
             Memory::Large(words) => words,
             Memory::Foreign(memory) => return Slice::Plain(&(**memory).as_ref()[bytes]),
+            Memory::Device(resident) => match resident.on_host() {
+                Ok(words) => words,
+                Err(error) => return Slice::Lost(error),
+            },
             Memory::Strings(cells) => return Slice::Strings(&cells[range]),
             Memory::Objects(cells) => return Slice::Objects(&cells[range]),
         };
@@ -151,10 +185,13 @@ impl Storage {
     #[inline]
     pub fn slice_mut(&mut self, range: Range<usize>, width: usize) -> Option<SliceMut<'_>> {
         self.forget_derived();
+        if let Memory::Device(_) = self.memory {
+            self.come_to_host()?;
+        }
         let words = match &mut self.memory {
             Memory::Small(words) => &mut words[..],
             Memory::Large(words) => words,
-            Memory::Foreign(_) => return None,
+            Memory::Foreign(_) | Memory::Device(_) => return None,
             Memory::Strings(cells) => return Some(SliceMut::Strings(&mut cells[range])),
             Memory::Objects(cells) => return Some(SliceMut::Objects(&mut cells[range])),
         };

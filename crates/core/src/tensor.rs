@@ -7,10 +7,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use smallvec::SmallVec;
 
+use crate::device_memory::Resident;
 use crate::storage::{Slice, SliceMut, Storage};
 use crate::{
-    Cell, DType, Dims, Element, Error, Object, Opaque, Result, bail, copy_dims, element_count,
-    ensure, error, with_cell,
+    Cell, DType, DeviceMemory, Dims, Element, Error, Object, Opaque, Result, bail, copy_dims,
+    element_count, ensure, error, with_cell,
 };
 
 /// Elements in row-major order. Clones share them, and writing copies them first if they are shared.
@@ -99,6 +100,13 @@ impl Tensor {
         Ok(Self::over(Storage::foreign(memory).into(), dtype, dims, len))
     }
 
+    /// Plain elements that a device holds. Reading or writing them fetches them first.
+    pub fn on_device(dtype: DType, dims: &[usize], memory: Arc<dyn DeviceMemory>) -> Result<Self> {
+        ensure!(dtype.is_plain(), "a device cannot hold a {dtype} tensor");
+        let storage = Storage::on_device(Resident::new(dtype, dims, memory));
+        Ok(Self::over(storage.into(), dtype, dims, element_count(dims)?))
+    }
+
     /// The same elements in fresh storage.
     pub fn copy(&self) -> Result<Self> {
         let mut copy = Self::zeros(self.dtype, &self.dims)?;
@@ -136,10 +144,9 @@ impl Tensor {
 
     /// The bytes of its numbers or strings. Resources and variants count as none.
     pub fn byte_size(&self) -> usize {
-        match self.slice() {
-            Slice::Plain(bytes) => bytes.len(),
-            Slice::Strings(strings) => strings.iter().map(Bytes::len).sum(),
-            Slice::Objects(_) => 0,
+        match self.dtype {
+            DType::String => self.cells().map_or(0, |all| all.iter().map(Bytes::len).sum()),
+            dtype => self.len * dtype.width(),
         }
     }
 
@@ -164,7 +171,7 @@ impl Tensor {
     /// The elements as any type of their layout, for code that only moves them.
     #[inline]
     pub fn cells<T: Cell>(&self) -> Result<&[T]> {
-        T::view(self.dtype, self.slice()).ok_or_else(|| wrong_layout(self.dtype, type_name::<T>()))
+        T::view(self.dtype, self.slice()).ok_or_else(|| self.unreadable(type_name::<T>()))
     }
 
     #[inline]
@@ -174,9 +181,7 @@ impl Tensor {
     }
 
     pub fn bytes(&self) -> Result<&[u8]> {
-        let Slice::Plain(bytes) = self.slice() else {
-            return Err(wrong_layout(self.dtype, "bytes"));
-        };
+        let Slice::Plain(bytes) = self.slice() else { return Err(self.unreadable("bytes")) };
         Ok(bytes)
     }
 
@@ -269,7 +274,15 @@ impl Tensor {
         let (range, width) = (self.offset..self.offset + self.len, self.dtype.width());
         triomphe::Arc::get_mut(&mut self.storage)
             .and_then(|storage| storage.slice_mut(range, width))
-            .ok_or_else(|| error!(Internal, "a tensor that was just copied is still shared"))
+            .ok_or_else(|| error!(Internal, "a tensor's elements could not be made writable"))
+    }
+
+    #[cold]
+    fn unreadable(&self, wanted: &str) -> Error {
+        match self.slice() {
+            Slice::Lost(error) => error.clone(),
+            _ => wrong_layout(self.dtype, wanted),
+        }
     }
 
     #[cold]
@@ -321,6 +334,12 @@ impl Tensor {
     /// Whether the host knows the address of the elements, so that nothing may be cached on them.
     pub fn is_exposed(&self) -> bool {
         self.storage.is_exposed()
+    }
+
+    /// The device's memory that holds just this tensor, if any does.
+    #[inline]
+    pub fn device_memory(&self) -> Option<&Arc<dyn DeviceMemory>> {
+        self.storage.resident()?.memory(self.dtype, &self.dims)
     }
 
     /// The tensor in a form that may outlive the call: the host can refill or free exposed storage.

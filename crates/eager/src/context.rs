@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{Mutex, RwLock};
 use weir_core::{DeviceName, Result, Tensor, bail, ensure, error};
+use weir_op::compiler::Compiler;
 use weir_op::{Device, Registry, Task};
 use weir_proto::FunctionGraphs;
 use weir_runtime::SessionOptions;
@@ -32,6 +33,7 @@ pub struct ContextOptions {
 pub struct Context {
     pub(crate) registry: &'static Registry,
     pub(crate) optimizes: bool,
+    pub(crate) compiler: Option<Arc<dyn Compiler>>,
     pub(crate) task: Task,
     /// The first of `cpus`, where an operation runs if nothing says otherwise.
     first_cpu: FirstCpu,
@@ -73,6 +75,7 @@ impl Context {
         Arc::new(Self {
             registry,
             optimizes: options.session.optimize,
+            compiler: options.session.compiler.clone(),
             task,
             first_cpu: FirstCpu::new(cpus[0].clone()),
             owns_resources,
@@ -241,8 +244,15 @@ impl Context {
             return Ok(Handle::remote_at(copy, handle.dtype(), place));
         }
         let copy = Handle::pending(handle.dtype(), place);
-        let source = handle.clone();
-        let work = Box::new(move || source.on_cpu()?.tensor().map(|tensor| [tensor].into()));
+        let (source, compiler, target) = (handle.clone(), self.compiler.clone(), target.clone());
+        let work = Box::new(move || {
+            let tensor = source.on_cpu()?.tensor()?;
+            Ok([match compiler {
+                Some(compiler) => compiler.moved(tensor, &target.name)?,
+                None => tensor,
+            }]
+            .into())
+        });
         self.executor().submit(Job { work, outputs: [copy.clone()].into_iter().collect() })?;
         Ok(copy)
     }

@@ -92,7 +92,7 @@ impl Location {
     }
 }
 
-/// A device that runs our kernels.
+/// A device of this process. The kernels of one that is no CPU hand their work to the compiler.
 pub struct Cpu {
     pub location: Arc<Location>,
     pub device: Arc<Device>,

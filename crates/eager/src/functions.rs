@@ -97,14 +97,13 @@ impl Context {
             None => Vec::new(),
         };
         let kernel =
-            kernel_for(&runner, self.registry, &library, self.optimizes).within(|| name)?;
+            kernel_for(&runner, self.registry, &library, self.optimizes, self.compiler.as_ref())
+                .within(|| name)?;
         let functions = functions.into_iter().chain(library.find(name).map(|_| name.clone()));
         Ok(Prepared {
             signature: signature.clone(),
-            is_pure: self
-                .registry
-                .find(name)
-                .is_some_and(|op| op.effects(&runner) == Effects::None),
+            is_pure: cpu.location.kind() == c"CPU"
+                && self.registry.find(name).is_some_and(|op| op.effects(&runner) == Effects::None),
             node: runner,
             kernel,
             functions: functions.collect(),

@@ -25,6 +25,7 @@ pub struct Context<'a> {
     pub rendezvous: Option<&'a dyn Rendezvous>,
     arena: RefCell<&'a mut Arena>,
     flops: Cell<usize>,
+    label: Cell<Option<&'static str>>,
 }
 
 impl<'a> Context<'a> {
@@ -47,6 +48,7 @@ impl<'a> Context<'a> {
             rendezvous: None,
             arena,
             flops: Cell::new(0),
+            label: Cell::new(None),
         }
     }
 
@@ -102,6 +104,16 @@ impl<'a> Context<'a> {
     /// The multiplications and additions that have been noted since the last call.
     pub fn take_flops(&self) -> usize {
         self.flops.take()
+    }
+
+    /// Has a trace call the step `label`, for a kernel that decides in the run how to do its work.
+    pub fn relabel(&self, label: &'static str) {
+        self.label.set(Some(label));
+    }
+
+    /// The label that has been given since the last call.
+    pub fn take_label(&self) -> Option<&'static str> {
+        self.label.take()
     }
 
     /// A tensor to fill. Plain elements hold stale values, so every one must be written.

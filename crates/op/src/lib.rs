@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod compiler;
 mod context;
 pub mod engine;
 mod functions;

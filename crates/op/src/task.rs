@@ -12,7 +12,7 @@ use weir_kernels::Pool;
 use crate::rendezvous::{Mailbox, Rendezvous};
 use crate::{Context, Resources};
 
-/// A CPU of this process.
+/// A CPU of this process, or a device of its compiler.
 pub struct Device {
     pub name: DeviceName,
     /// Tells this device from others that have had its name.

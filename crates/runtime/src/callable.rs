@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use weir_core::{Bytes, Result, ensure};
+use weir_core::{Bytes, DeviceName, Result, ensure};
 use weir_graph::{Fact, FunctionRef, Graph, Library, Node};
+use weir_op::compiler::{Compiler, Planner};
 use weir_op::program::Program;
 use weir_op::{Drawing, Functions, Kernel, Op, Registry, Value};
 
@@ -14,15 +15,21 @@ use crate::optimize::optimize;
 use crate::plan::Plan;
 use crate::{Request, Shapes};
 
-/// The kernel of any node. That of a call, a branch or a loop runs a plan for inputs of any shape.
+/// The kernel of any node. That of a call, a branch or a loop runs a plan for inputs of any shape, and
+/// so does that of a node on one of the compiler's devices.
 pub fn kernel_for(
     node: &Arc<Node>,
     registry: &'static Registry,
     library: &Library,
     optimizes: bool,
+    compiler: Option<&Arc<dyn Compiler>>,
 ) -> Result<Kernel> {
-    let callees = Callees::new(registry, library.clone(), optimizes);
-    if let Some(op) = registry.find(node.op()).filter(|op| op.expansion.is_none()) {
+    let callees = Callees::new(registry, library.clone(), optimizes).for_compiler(compiler);
+    let is_compiled =
+        compiler.zip(node.device.parse::<DeviceName>().ok()).is_some_and(|(compiler, device)| {
+            compiler.devices().iter().any(|own| own.matches(&device))
+        });
+    if let Some(op) = registry.find(node.op()).filter(|op| op.expansion.is_none() && !is_compiled) {
         return callees.op_kernel(op, node);
     }
     let program = callees.lowering().node(node)?;
@@ -34,20 +41,29 @@ pub struct Callees {
     registry: &'static Registry,
     library: Library,
     optimizes: bool,
+    compiler: Option<Arc<dyn Compiler>>,
     /// By the function and the device that its call asks for.
     plans: Mutex<Vec<(FunctionRef, String, Arc<Plan>)>>,
 }
 
 impl Callees {
     pub fn new(registry: &'static Registry, library: Library, optimizes: bool) -> Self {
-        Self { registry, library, optimizes, plans: Mutex::default() }
+        Self { registry, library, optimizes, compiler: None, plans: Mutex::default() }
+    }
+
+    pub fn for_compiler(self, compiler: Option<&Arc<dyn Compiler>>) -> Self {
+        Self { compiler: compiler.cloned(), ..self }
     }
 
     pub fn lowering(&self) -> Lowering<'_> {
         Lowering::new(self.registry, &self.library, self.optimizes)
+            .for_compiler(self.compiler.as_ref())
     }
 
     pub fn finish(&self, mut program: Program) -> Result<Plan> {
+        if let Some(compiler) = &self.compiler {
+            compiler.cluster(&mut program, &self.planner())?;
+        }
         if self.optimizes {
             optimize(&mut program);
         }
@@ -61,6 +77,17 @@ impl Callees {
         }
     }
 
+    /// What the compiler hands back has no calls, and no dead results.
+    fn planner(&self) -> Planner {
+        let (registry, optimizes) = (self.registry, self.optimizes);
+        Arc::new(move |program| {
+            let results = program[Program::ROOT].results.iter();
+            let producers = results.map(|&result| program.producer(result).node.clone()).collect();
+            Self::new(registry, Library::default(), optimizes).into_kernel(program, producers)
+        })
+    }
+
+    /// It has no compiler: a kernel's functions, such as a dataset's, run on the host.
     fn without_plans(&self) -> Self {
         Self::new(self.registry, self.library.clone(), self.optimizes)
     }

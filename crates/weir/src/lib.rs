@@ -9,7 +9,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use once_cell::sync::Lazy;
-use weir_core::Result;
+pub use weir_cluster::Server;
+use weir_core::{Bytes, Result};
 use weir_eager::{Context, ContextOptions};
 use weir_graph::{Edge, Graph, Infer};
 pub use weir_op::Device;
@@ -71,6 +72,12 @@ pub fn add_gradients(
     weir_runtime::add_gradients(graph, registry(), request)
 }
 
+/// `options`, with the devices of the PJRT plugins that are loaded or that the environment names.
+pub fn with_plugins(options: &SessionOptions) -> Result<SessionOptions> {
+    let compiler = weir_xla::compiler(options.compiles_automatically, options.gpu_limit)?;
+    Ok(SessionOptions { compiler, ..options.clone() })
+}
+
 pub fn new_session(graph: SharedGraph, options: &SessionOptions) -> Session {
     Session::new(graph, registry(), options)
 }
@@ -79,9 +86,14 @@ pub fn new_context(options: &ContextOptions) -> Arc<Context> {
     Context::new(registry(), options)
 }
 
+/// See [`Server::new`].
+pub fn new_server(def: Bytes) -> Result<Server> {
+    Server::new(def, registry())
+}
+
 /// See [`Model::load`].
 pub fn load_model(folder: &Path, tags: Option<&[&str]>, options: &SessionOptions) -> Result<Model> {
-    Model::load(folder, tags, registry(), options)
+    Model::load(folder, tags, registry(), &with_plugins(options)?)
 }
 
 /// See [`weir_saved_model::load`].

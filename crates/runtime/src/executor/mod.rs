@@ -169,7 +169,7 @@ impl Executor<'_, '_> {
         if let (Some(trace), Some(start), Some(origin)) =
             (&mut self.trace, start, &instruction.origin)
         {
-            let (node, fusion) = (origin.node.clone(), origin.fusion);
+            let (node, fusion) = (origin.node.clone(), self.context.take_label().or(origin.fusion));
             let (offset, duration) = (start - trace.start, start.elapsed());
             let flops = self.context.take_flops();
             trace.steps.push(TracedStep { node, fusion, offset, duration, flops });

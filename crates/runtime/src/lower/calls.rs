@@ -200,14 +200,19 @@ impl Lowering<'_> {
         let substitute = cpu_version(function, &self.library);
         let function = substitute.as_ref().unwrap_or(function);
         let name = &function.name;
-        let body = self.library.get(name)?.instantiate(&function.attrs, &self.library)?;
+        let definition = self.library.get(name)?;
+        let body = definition.instantiate(&function.attrs, &self.library)?;
+        let wishes = self.wishes.as_ref().map(|wishes| wishes.within(definition));
         let dtype = |edge: Edge| body.vertices[edge.node].node.outputs()[edge.index].dtype;
         let wanted: Vec<_> =
             (0..body.arg_count).map(|node| dtype(Edge { node, index: 0 })).collect();
         let given = self.dtypes(args);
         ensure!(given == wanted, "function '{name}' takes {}, not {}", list(&wanted), list(&given));
         if self.depth < MAX_NESTING && self.budget > 0 && !self.inlining.contains(name) {
-            return self.inline(name, &body, args);
+            let outer = std::mem::replace(&mut self.wishes, wishes);
+            let results = self.inline(name, &body, args);
+            self.wishes = outer;
+            return results;
         }
         let facts = body.results.iter().map(|&edge| unknown(dtype(edge))).collect();
         let (action, node) = (Action::Call(function.clone()), self.placed(node));

@@ -11,6 +11,7 @@ mod schedule;
 mod strands;
 mod transfers;
 mod versions;
+mod wishes;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -60,6 +61,10 @@ pub struct Lowering<'a> {
     is_for_facts: bool,
     /// The frame and the iteration of the enclosing TensorFlow 1 loop, if that sends or receives.
     iteration: Option<ValueId>,
+    /// Present if a compiler will see the program.
+    wishes: Option<wishes::Wishes>,
+    /// Whether a small result of known inputs becomes a constant.
+    folds_constants: bool,
 }
 
 /// One graph or function body on its way into the program.
@@ -91,6 +96,8 @@ impl<'a> Lowering<'a> {
             is_blocking: FxHashMap::default(),
             is_for_facts: false,
             iteration: None,
+            wishes: None,
+            folds_constants: true,
         }
     }
 
@@ -191,6 +198,8 @@ impl<'a> Lowering<'a> {
 
         let mut doubts = guards.clone();
         doubts.extend(inputs.iter().filter(|&&input| self.program[input].may_be_dead));
+        let outer = self.wishes.clone();
+        let node = &self.wishing(node)?;
         let outputs = match role {
             Some(Role::Placeholder) => self.unfed(node),
             Some(known) if known.calls_functions() => {
@@ -212,6 +221,7 @@ impl<'a> Lowering<'a> {
                 None => self.op(node, inputs, guards),
             },
         };
+        self.wishes = outer;
         // An output tells whether its node ran, except that a `Switch` runs with one dead.
         let guards = match outputs.first().filter(|_| role != Some(Role::Switch)) {
             Some(&first) => Vec::from_iter(self.program[first].may_be_dead.then_some(first)),
@@ -240,7 +250,11 @@ impl<'a> Lowering<'a> {
         }
         let signature = self.library.signature("ReadVariableOp")?;
         let attrs = Attrs::from_iter([("dtype", Attr::Type(port.dtype))]);
-        let node = Arc::new(Node::new(source.name.clone(), signature, attrs)?);
+        let mut node = Node::new(source.name.clone(), signature, attrs)?;
+        if self.wishes.is_some() {
+            node.device.clone_from(&source.device);
+        }
+        let node = Arc::new(node);
         let facts = vec![self.program[value].fact.without_value()];
         Ok(self.step(Action::Op, &node, Effects::ReadsVariables, vec![value], vec![], facts)[0])
     }
@@ -253,6 +267,7 @@ impl<'a> Lowering<'a> {
         let inferred = self.optimize.then(|| self.program.registry.infer(node, &known).ok());
         let facts = inferred.flatten().unwrap_or_else(|| unknown_outputs(node));
         let folds = effects == Effects::None
+            && (self.folds_constants || inputs.is_empty())
             && !facts.is_empty()
             && facts.iter().all(|fact| fact.value().is_some())
             && !self.any_may_be_dead(&inputs, &guards);

@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 use weir_core::{Error, PartialShape, Result, Tensor, bail, ensure, error};
 use weir_graph::{Edge, Fact, Graph, Node, NodeId};
 use weir_op::Registry;
+use weir_op::compiler::Compiler;
 use weir_op::state::KeptTensor;
 
 use super::Request;
@@ -44,6 +45,7 @@ impl Compiled {
     pub fn new(
         graph: &Graph,
         registry: &'static Registry,
+        compiler: Option<&Arc<dyn Compiler>>,
         request: &Request<'_>,
         effort: Effort,
         examples: &[Tensor],
@@ -81,7 +83,8 @@ impl Compiled {
             Effort::DeclaredShapes => fact.clone(),
             _ => Fact::new(fact.dtype, Default::default()),
         };
-        let callees = Callees::new(registry, graph.library().clone(), effort != Effort::Plain);
+        let callees = Callees::new(registry, graph.library().clone(), effort != Effort::Plain)
+            .for_compiler(compiler);
         let feeds = declared.iter().map(assume).collect();
         let program = callees.lowering().request(graph.vertices(), request, feeds)?;
         Ok(Self {

@@ -1,4 +1,4 @@
-//! A session's devices. They are all this process's CPU, so placement only checks and reports.
+//! A session's devices. A compiler finds its own nodes, so placement only checks and reports.
 
 use std::sync::Arc;
 
@@ -17,10 +17,10 @@ pub fn place(devices: &[Arc<Device>], node: &Node, is_soft: bool) -> Result<usiz
         None if is_soft => Ok(0),
         None => bail!(
             InvalidArgument,
-            "Cannot assign a device for {node}: there is no '{}', only {} CPU. Set \
+            "Cannot assign a device for {node}: there is no '{}', only {}. Set \
              allow_soft_placement in the ConfigProto to run it there",
             node.device,
-            devices.len()
+            Vec::from_iter(devices.iter().map(|device| device.name.to_string())).join(", ")
         ),
     }
 }

@@ -233,7 +233,8 @@ impl Session {
         examples: &[Tensor],
     ) -> Result<Compiled> {
         let (start, graph) = (Instant::now(), self.graph.read());
-        let compiled = Compiled::new(&graph, self.registry, request, effort, examples)?;
+        let compiler = self.options.compiler.as_ref();
+        let compiled = Compiled::new(&graph, self.registry, compiler, request, effort, examples)?;
         for id in needed_nodes(graph.vertices(), request) {
             self.place(&graph.vertices()[id].node)?;
         }

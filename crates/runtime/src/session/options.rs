@@ -6,6 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use weir_core::{DeviceName, Result, error};
 use weir_kernels::{Pool, available_cores};
+use weir_op::compiler::Compiler;
 use weir_op::rendezvous::Rendezvous;
 use weir_op::{Device, Resources, Task};
 use weir_proto::{ConfigProto, Message};
@@ -30,6 +31,11 @@ pub struct SessionOptions {
     pub timeout: Option<Duration>,
     /// Who runs the graph, if this process does not. Each session needs one of its own.
     pub master: Option<Arc<dyn Master>>,
+    /// Whether the compiler is asked to take whatever it can.
+    pub compiles_automatically: bool,
+    /// The most GPUs of the compiler's to use.
+    pub gpu_limit: Option<usize>,
+    pub compiler: Option<Arc<dyn Compiler>>,
 }
 
 impl Default for SessionOptions {
@@ -43,6 +49,9 @@ impl Default for SessionOptions {
             logs_placement: false,
             timeout: None,
             master: None,
+            compiles_automatically: false,
+            gpu_limit: None,
+            compiler: None,
         }
     }
 }
@@ -60,7 +69,10 @@ impl SessionOptions {
         let config = ConfigProto::decode(encoded)
             .map_err(|cause| error!(InvalidArgument, "Unparseable ConfigProto: {cause}"))?;
         let threads = usize::try_from(config.intra_op_parallelism_threads).unwrap_or(0);
+        let optimizer = config.graph_options.and_then(|graph| graph.optimizer_options);
         Ok(Self {
+            compiles_automatically: optimizer.is_some_and(|options| options.global_jit_level > 0),
+            gpu_limit: config.device_count.get("GPU").map(|&count| count.max(0) as usize),
             cpu_count: config
                 .device_count
                 .get("CPU")
@@ -77,6 +89,9 @@ impl SessionOptions {
         let device = |index| Device::new(DeviceName::local_cpu(index), resources());
         let task = Task::new(pool(self.threads), device(0));
         (1..self.cpu_count).for_each(|index| task.add_device(device(index)));
+        for name in self.compiler.iter().flat_map(|compiler| compiler.devices()) {
+            task.add_device(Device::new(name.or(&DeviceName::local_cpu(0)), resources()));
+        }
         task
     }
 }

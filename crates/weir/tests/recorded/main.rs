@@ -13,6 +13,7 @@ mod mutants;
 mod op_list;
 mod replay;
 mod tape;
+mod xla;
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -1,0 +1,178 @@
+"""What the tests of XLA share: the plugin, traced sessions, and eager calls."""
+
+import os
+import re
+import subprocess
+
+import numpy as np
+import pytest
+
+from python_tests.binding import ROOT, Failure, Model, call, ffi, tf, to_array, to_tensor
+from python_tests.wire import FLOAT, field, node
+
+[PLUGIN] = ROOT.glob("target/venv/pjrt/lib/*/site-packages/xla_plugins/*/xla_cpu_pjrt.so")
+LOCAL = "/job:localhost/replica:0/task:0/device:"
+TRUE, INT32, RESOURCE = b"\x28\x01", b"\x30\x03", b"\x30\x14"
+X = np.array([[0.5, -1], [2, 0.25]], np.float32)
+# The library may call these for as long as the process runs.
+CALLBACKS = []
+
+
+def load(path=PLUGIN):
+    tf.TF_DeletePluggableDeviceLibraryHandle(call(tf.TF_LoadPluggableDeviceLibrary, bytes(path)))
+
+
+def name_in_environment(pairs):
+    os.environ["PJRT_NAMES_AND_LIBRARY_PATHS"] = pairs
+
+
+def build_library(folder, source):
+    path = folder / "plugin.so"
+    command = [os.environ.get("CC", "cc"), "-shared", "-fPIC", f"-I{PLUGIN.parent}/include"]
+    subprocess.run([*command, "-x", "c", "-", "-o", path], input=source, text=True, check=True)
+    return path
+
+
+def failure(function, *arguments, **keywords):
+    """The code and the message of a call that must fail."""
+    with pytest.raises(Failure) as caught:
+        function(*arguments, **keywords)
+    return caught.value.code, str(caught.value)
+
+
+def messages():
+    """A list that the library's messages are added to from now on."""
+    lines = []
+
+    @ffi.callback("void(WEIR_LogLevel, const char *, void *)")
+    def note(_level, message, _data):
+        lines.append(ffi.string(message).decode())
+
+    CALLBACKS.append(note)
+    tf.WEIR_SetLogCallback(note, ffi.NULL)
+    return lines
+
+
+def compilations(lines):
+    return sum(line.startswith("compiled ") for line in lines)
+
+
+def on(device, encoded):
+    """A node, asking for a device."""
+    start = next(index for index in range(1, 5) if encoded[index] < 128) + 1
+    return field(1, encoded[start:] + field(4, device.encode()))
+
+
+def chain(*ops, device=""):
+    """A placeholder `x`, then each op on the one before it. A node has its op's name."""
+    steps = [node(op, op, source, T=FLOAT) for op, source in zip(ops, ("x", *ops), strict=False)]
+    return node("x", "Placeholder", dtype=FLOAT) + b"".join(on(device, step) for step in steps)
+
+
+def device_names(devices):
+    names = [call(tf.TF_DeviceListName, devices, i) for i in range(tf.TF_DeviceListCount(devices))]
+    return [ffi.string(name).decode().removeprefix(LOCAL) for name in names]
+
+
+class Session(Model):
+    def configured(self, config):
+        call(tf.TF_SetConfig, self.options, config, len(config))
+        return self
+
+    def with_xla(self, is_enabled=True):
+        tf.TF_EnableXLACompilation(self.options, is_enabled)
+        return self
+
+    def devices(self):
+        return device_names(call(tf.TF_SessionListDevices, self.session))
+
+    def trace(self, fetch, **feeds):
+        """The fetched array, and the op or fusion of each step."""
+        inputs, values = [*map(self.output, feeds)], [*map(to_tensor, feeds.values())]
+        result, metadata = ffi.new("TF_Tensor *[1]"), tf.TF_NewBuffer()
+        arguments = inputs, values, len(feeds), [self.output(fetch)], result, 1, ffi.NULL, 0
+        call(tf.TF_SessionRun, self.session, tf.TF_CreateRunOptions(1), *arguments, metadata)
+        self.metadata = ffi.buffer(metadata.data, metadata.length)[:]
+        steps = re.findall(r" = ([\w ]+)\(\)", self.metadata.decode("latin-1"))
+        return to_array(result[0]), [step for step in steps if step != "NoOp"]
+
+
+class Eager:
+    def __init__(self):
+        self.context = call(tf.TFE_NewContext, tf.TFE_NewContextOptions())
+
+    def devices(self):
+        return device_names(call(tf.TFE_ContextListDevices, self.context))
+
+    def handle(self, array):
+        return call(tf.TFE_NewTensorHandle, to_tensor(array))
+
+    def run(self, name, *inputs, device="", **attrs):
+        """Gives the first output, if there is one. Each attribute is an encoded AttrValue."""
+        op = ffi.gc(call(tf.TFE_NewOp, self.context, name.encode()), tf.TFE_DeleteOp)
+        call(tf.TFE_OpSetDevice, op, device.encode())
+        for value in inputs:
+            is_handle = isinstance(value, ffi.CData)
+            call(tf.TFE_OpAddInput, op, value if is_handle else self.handle(value))
+        for key, value in attrs.items():
+            call(tf.TFE_OpSetAttrValueProto, op, key.encode(), value, len(value))
+        outputs = ffi.new("TFE_TensorHandle *[1]")
+        call(tf.TFE_Execute, op, outputs, ffi.new("int *", 1))
+        return outputs[0]
+
+    def variable(self, value, device):
+        name = field(2, os.urandom(8).hex().encode())
+        shape = field(7, b"\x18\x01")
+        handle = self.run("VarHandleOp", device=device, dtype=FLOAT, shape=shape, shared_name=name)
+        self.run("AssignVariableOp", handle, value)
+        return handle
+
+    def define(self, *arguments, **keywords):
+        call(tf.TFE_ContextAddFunction, self.context, function(*arguments, **keywords))
+
+
+def function(name, nodes, inputs, output, must_compile=False):
+    graph = Session().import_graph(nodes)
+    edges = len(inputs), [*map(graph.output, inputs)], 1, [graph.output(output)]
+    arguments = graph.graph, name.encode(), 0, -1, ffi.NULL, *edges, ffi.NULL, ffi.NULL, ffi.NULL
+    made = call(tf.TF_GraphToFunction, *arguments)
+    if must_compile:
+        call(tf.TF_FunctionSetAttrValueProto, made, b"_XlaMustCompile", TRUE, len(TRUE))
+    return made
+
+
+def read(handle):
+    return to_array(call(tf.TFE_TensorHandleResolve, handle))
+
+
+def device_of(handle):
+    return ffi.string(call(tf.TFE_TensorHandleBackingDeviceName, handle)).decode()[len(LOCAL) :]
+
+
+def close(actual, expected):
+    np.testing.assert_allclose(actual, expected, rtol=1e-5)
+
+
+def spy(folder, **bodies):
+    """Builds the real plugin with a count of its transfers, and other bodies for some functions."""
+    source = """
+        #include <dlfcn.h>
+        #include "pjrt_c_api.h"
+        static const PJRT_Api *real;
+        static PJRT_Api api;
+        int uploads, downloads;
+    """
+    bodies = {"Client_BufferFromHostBuffer": "uploads++;", **bodies}
+    bodies["Buffer_ToHostBuffer"] = "downloads++;" + bodies.get("Buffer_ToHostBuffer", "")
+    for name, body in bodies.items():
+        source += f"static PJRT_Error *{name}(PJRT_{name}_Args *args) {{ {body}"
+        source += f"return real->PJRT_{name}(args); }}\n"
+    source += f"""
+        const PJRT_Api *GetPjrtApi(void) {{
+          real = ((const PJRT_Api *(*)(void))dlsym(dlopen("{PLUGIN}", RTLD_NOW), "GetPjrtApi"))();
+          api = *real;
+          {"".join(f"api.PJRT_{name} = {name};" for name in bodies)}
+          return &api;
+        }}
+    """
+    return build_library(folder, source)

@@ -1,0 +1,3 @@
+//! The headers in `tensorflow/c/experimental`.
+
+mod next_pluggable_device;

@@ -1,0 +1,3 @@
+//! What plugins for PJRT devices call.
+
+mod c_api;
