@@ -112,11 +112,6 @@ impl<'m> Array<'m> {
         }
     }
 
-    /// The same bits as another type of their width.
-    pub fn bitcast(self, dtype: DType) -> Self {
-        self.module.emit_one("bitcast_convert", &[self], "", Type::new(dtype, &self.dims()))
-    }
-
     /// In `f32` if it is a narrower float, which is how our kernels compute with those.
     pub fn wide(self) -> Self {
         if matches!(self.dtype(), DType::F16 | DType::BF16) {

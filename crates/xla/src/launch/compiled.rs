@@ -28,6 +28,10 @@ impl Compiled {
         Ok(Self { executable, device, key, traced })
     }
 
+    pub fn has_executable(&self) -> bool {
+        self.executable.is_some()
+    }
+
     /// The variables that it changes stay locked from when they are read until they are written.
     pub(super) fn run(&self, call: &mut Call<'_>) -> Result<Attempt> {
         let writes = &self.traced.writes;

@@ -15,6 +15,7 @@ use compiled::Compiled;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 pub use residence::moved;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use weir_core::{Code, DType, Result, Tensor, error, log};
 use weir_graph::Node;
@@ -142,8 +143,10 @@ impl Shared {
         let key = cache::Key::new(arguments, &consulted)?;
         let outcome = match traced.map(|traced| Compiled::new(traced, key.clone(), target.device)) {
             Ok(Ok(compiled)) => {
-                let (steps, name) = (program.order().len(), &target.name);
-                log!(Info, "compiled {steps} steps for {name} in {:.1?}", start.elapsed());
+                if compiled.has_executable() {
+                    let (steps, name) = (program.order().len(), &target.name);
+                    log!(Info, "compiled {steps} steps for {name} in {:.1?}", start.elapsed());
+                }
                 Ok(Some(Arc::new(compiled)))
             }
             Ok(Err(error)) | Err(error) if error.code() == Code::ResourceExhausted => {
@@ -188,24 +191,20 @@ fn stream(context: &Context<'_>, node: &Node) -> Result<Tensor> {
 
 impl<'a> Call<'a> {
     fn new(inputs: impl Iterator<Item = &'a Tensor>) -> Self {
-        let mut call = Self { inputs: inputs.collect(), arguments: SmallVec::new() };
-        let mut variables = SmallVec::<[(*const Variable, usize); 8]>::new();
-        for (index, &input) in call.inputs.iter().enumerate() {
+        let inputs: SmallVec<_> = inputs.collect();
+        let mut firsts = FxHashMap::<*const Variable, usize>::default();
+        let argument = |(index, input): (usize, &&Tensor)| {
             let variable =
                 (input.dtype() == DType::Resource).then(|| input.object::<Variable>().ok());
-            call.arguments.push(match variable.flatten() {
-                None => Argument { value: Some(input.clone()), variable: None },
-                Some(variable) => {
-                    match variables.iter().find(|(known, _)| std::ptr::eq(*known, variable)) {
-                        Some(&(_, first)) => Argument { value: None, variable: Some(first) },
-                        None => {
-                            variables.push((variable, index));
-                            Argument { value: variable.read().ok(), variable: Some(index) }
-                        }
-                    }
-                }
-            });
-        }
-        call
+            let Some(variable) = variable.flatten() else {
+                return Argument { value: Some(Tensor::clone(input)), variable: None };
+            };
+            let first = *firsts.entry(variable).or_insert(index);
+            Argument {
+                value: (first == index).then(|| variable.read().ok()).flatten(),
+                variable: Some(first),
+            }
+        };
+        Self { arguments: inputs.iter().enumerate().map(argument).collect(), inputs }
     }
 }

@@ -3,7 +3,7 @@
 use weir_core::{DType, Result, bail, ensure};
 
 use super::{Row, alike, lists, one, several};
-use crate::hlo::{Array, Combiner, is_complex, is_float, is_signed};
+use crate::hlo::{Array, Combiner, Type, is_complex, is_float, is_signed};
 use crate::trace::{Site, Value};
 
 pub const ROWS: &[Row] = &[
@@ -69,6 +69,10 @@ pub const ROWS: &[Row] = &[
     one("BitwiseAnd", |op| pair(op, "and")),
     one("BitwiseOr", |op| pair(op, "or")),
     one("BitwiseXor", |op| pair(op, "xor")),
+    one("LeftShift", |op| shift(op, "shift_left")),
+    one("RightShift", shift_right),
+    one("PopulationCount", |op| function(op, "popcnt")),
+    one("Bitcast", bitcast),
     one("Invert", |op| function(op, "not")),
     one("LogicalAnd", |op| pair(op, "and")),
     one("LogicalOr", |op| pair(op, "or")),
@@ -165,6 +169,28 @@ fn cast<'m>(op: &Site<'m>) -> Result<Array<'m>> {
     let fits = x.unary("abs").compare("LT", 2f64.powi(8 * through.width() as i32 - 1));
     let whole = x.convert(through);
     Ok(fits.select(whole, Combiner::Max.identity(whole)).convert(dtype))
+}
+
+fn bitcast<'m>(op: &Site<'m>) -> Result<Array<'m>> {
+    let (x, result) = (op.array(0)?, Type::new(op.output_type(0), &op.output_dims(0)?));
+    if [x.dtype(), result.dtype].into_iter().any(|dtype| dtype == DType::Bool || is_complex(dtype))
+    {
+        bail!(Unimplemented, "XLA does not show the bits of booleans or complex numbers");
+    }
+    Ok(op.module.emit_one("bitcast_convert", &[x], "", result))
+}
+
+/// The distance is clamped to the type's bits.
+fn shift<'m>(op: &Site<'m>, name: &str) -> Result<Array<'m>> {
+    op.arrays()
+        .map(|[x, distance]| x.binary(name, distance.max(0.0).min(8 * x.dtype().width() - 1)))
+}
+
+fn shift_right<'m>(op: &Site<'m>) -> Result<Array<'m>> {
+    shift(
+        op,
+        if is_signed(op.output_type(0)) { "shift_right_arithmetic" } else { "shift_right_logical" },
+    )
 }
 
 fn add_all<'m>(op: &Site<'m>) -> Result<Vec<Value<'m>>> {

@@ -15,6 +15,8 @@ pub const ROWS: &[Row] = &[
     one("ScatterNd", scatter_into_zeros).fixing(&[2]),
     one("TensorScatterUpdate", |op| scatter_into(op, Combiner::Replace)),
     one("TensorScatterAdd", |op| scatter_into(op, Combiner::Add)),
+    one("TensorScatterMax", |op| scatter_into(op, Combiner::Max)),
+    one("TensorScatterMin", |op| scatter_into(op, Combiner::Min)),
     one("UnsortedSegmentSum", segment_sum).fixing(&[2]),
     one("Bincount", |op| count(op, op.array(0)?.len(), 1)).fixing(&[1]),
     one("DenseBincount", count_rows).fixing(&[1]),
@@ -64,7 +66,7 @@ fn gather_nd<'m>(op: &Site<'m>) -> Result<Array<'m>> {
     })
 }
 
-fn scatter_nd<'m>(
+pub fn scatter_nd<'m>(
     op: &Site<'m>,
     [target, indices, updates]: [Array<'m>; 3],
     combiner: Combiner,

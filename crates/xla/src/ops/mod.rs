@@ -15,6 +15,7 @@ mod reductions;
 mod resize;
 mod slicing;
 mod sources;
+mod sparse;
 mod variables;
 
 use once_cell::sync::Lazy;
@@ -85,6 +86,7 @@ static ROWS: Lazy<FxHashMap<&str, &Row>> = Lazy::new(|| {
         resize::ROWS,
         slicing::ROWS,
         sources::ROWS,
+        sparse::ROWS,
         variables::ROWS,
     ];
     families.into_iter().flatten().map(|row| (row.name, row)).collect()

@@ -22,12 +22,16 @@ const BLOCKS_PER_ELEMENT: usize = 256;
 const TRUNCATION_BLOCKS: usize = 8;
 
 /// The ops that keep a stream of their own.
-const STATEFUL: [&str; 3] = ["RandomUniform", "RandomStandardNormal", "TruncatedNormal"];
+const STATEFUL: [&str; 4] =
+    ["RandomUniform", "RandomStandardNormal", "TruncatedNormal", "Multinomial"];
 
 pub const ROWS: &[Row] = &[
     one(STATEFUL[0], |op| uniform(op, Place::next(op)?)).fixing(&[0]),
     one(STATEFUL[1], |op| normal(op, Place::next(op)?)).fixing(&[0]),
     one(STATEFUL[2], |op| truncated(op, Place::next(op)?)).fixing(&[0]),
+    one(STATEFUL[3], |op| classes(op, |count| Place::reserve(op, count))).fixing(&[1]),
+    one("StatelessMultinomial", |op| classes(op, |_| Place::seeded(op, 2))).fixing(&[1]),
+    one("StatelessRandomUniformFullIntV2", |op| bits(op, Place::keyed(op)?)).fixing(&[0, 3]),
     one("StatelessRandomUniform", |op| uniform(op, Place::seeded(op, 1)?)).fixing(&[0]),
     one("StatelessRandomNormal", |op| normal(op, Place::seeded(op, 1)?)).fixing(&[0]),
     one("StatelessTruncatedNormal", |op| truncated(op, Place::seeded(op, 1)?)).fixing(&[0]),
@@ -57,13 +61,17 @@ struct Place<'m> {
 }
 
 impl<'m> Place<'m> {
-    /// That of the op's own stream, which follows its inputs. Moves the stream on.
     fn next(op: &Site<'m>) -> Result<Self> {
+        Self::reserve(op, op.output_dims(0)?.iter().product())
+    }
+
+    /// That of the op's own stream, which follows its inputs. Moves it on by `count` elements.
+    fn reserve(op: &Site<'m>, count: usize) -> Result<Self> {
+        let stream = op.node.inputs().len();
         let [key, low, high] =
-            op.read(1, DType::U64).map(|all| [0, 1, 2].map(|index| all.at(0, index)))?;
-        let count: usize = op.output_dims(0)?.iter().product();
+            op.read(stream, DType::U64).map(|all| [0, 1, 2].map(|index| all.at(0, index)))?;
         op.write(
-            1,
+            stream,
             op.module.stack(&[key, low + count.wrapping_mul(BLOCKS_PER_ELEMENT), high], 0),
         )?;
         Ok(Self { key, low, high })
@@ -150,7 +158,7 @@ fn normals(words: Array<'_>, dtype: DType) -> Array<'_> {
 /// Fills the output with what `draw` makes of a number for each block that it needs, given how many
 /// elements a block is good for.
 fn fill<'m>(op: &Site<'m>, draw: impl FnOnce(Array<'m>, usize) -> Array<'m>) -> Result<Array<'m>> {
-    let (dims, width) = (op.output_dims(0)?, if op.output_type(0) == DType::F64 { 2 } else { 4 });
+    let (dims, width) = (op.output_dims(0)?, if op.output_type(0).width() == 8 { 2 } else { 4 });
     let count: usize = dims.iter().product();
     let drawn = draw(op.module.iota(DType::U64, &[count.div_ceil(width)], 0), width);
     Ok(flat(drawn).narrow(0, 0..count).reshape(&dims))
@@ -162,6 +170,28 @@ fn flat(array: Array<'_>) -> Array<'_> {
 
 fn uniform<'m>(op: &Site<'m>, place: Place<'m>) -> Result<Array<'m>> {
     fill(op, |blocks, _| fractions(flat(place.blocks(blocks)), op.output_type(0)))
+}
+
+fn bits<'m>(op: &Site<'m>, place: Place<'m>) -> Result<Array<'m>> {
+    fill(op, |blocks, width| {
+        let words = place.blocks(blocks).reshape(&[blocks.len() * width, 4 / width]);
+        if width == 2 { words.at(1, 0) | (words.at(1, 1) << 32) } else { words }
+    })
+}
+
+/// `place` is given how many elements of the stream the draws count as.
+fn classes<'m>(op: &Site<'m>, place: impl FnOnce(usize) -> Result<Place<'m>>) -> Result<Array<'m>> {
+    let (logits, dims) = (op.array(0)?.convert(DType::F64), op.output_dims(0)?);
+    ensure!(logits.dims()[1] > 0, "there must be a class to draw");
+    let (place, count) = (place(dims[0] * dims[1].next_multiple_of(4) * 2)?, dims[0] * dims[1]);
+    let blocks = place.blocks(op.module.iota(DType::U64, &[count.div_ceil(2)], 0));
+    let units = fractions(flat(blocks), DType::F64).narrow(0, 0..count).reshape(&dims);
+    let is_finite = logits.unary("abs").compare("LT", f64::INFINITY);
+    let largest = is_finite.select(logits, f64::MIN).reduce(Combiner::Max, &[1]).expand(1);
+    let sums =
+        running(is_finite.select((logits - largest).exp(), 0.0), Combiner::Add, 1, false, false);
+    let marks = units * sums.at(1, sums.dims()[1] - 1).expand(1);
+    Ok(sums.expand(1).compare("LE", marks.expand(2)).convert(DType::I64).sum(&[2]))
 }
 
 fn normal<'m>(op: &Site<'m>, place: Place<'m>) -> Result<Array<'m>> {

@@ -1,6 +1,6 @@
 //! Reading and changing variables, of both kinds.
 
-use weir_core::{Result, ensure};
+use weir_core::{Result, bail, ensure};
 
 use super::indexing::scatter_rows;
 use super::{Row, one, several};
@@ -9,6 +9,7 @@ use crate::trace::{Site, Value};
 
 pub const ROWS: &[Row] = &[
     one("ReadVariableOp", |op| op.read(0, op.output_type(0))),
+    one("VarIsInitializedOp", is_initialized),
     one("VariableShape", shape),
     several("DisableCopyOnRead", |op| content(op).and_then(|_| done(op))),
     several("AssignVariableOp", assign),
@@ -41,6 +42,15 @@ fn done<'m>(op: &Site<'m>) -> Done<'m> {
 fn content<'m>(op: &Site<'m>) -> Result<Array<'m>> {
     op.content(0)?
         .ok_or_else(|| weir_core::error!(FailedPrecondition, "a variable is uninitialized"))
+}
+
+/// An anonymous variable holds an empty vector until it is assigned.
+fn is_initialized<'m>(op: &Site<'m>) -> Result<Array<'m>> {
+    let content = op.content(0)?;
+    if content.is_some_and(|content| content.dims() == [0]) {
+        bail!(Unimplemented, "XLA cannot tell whether an empty variable is initialized");
+    }
+    Ok(op.module.number(op.output_type(0), i32::from(content.is_some())))
 }
 
 fn shape<'m>(op: &Site<'m>) -> Result<Array<'m>> {
