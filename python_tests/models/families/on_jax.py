@@ -30,7 +30,7 @@ def convolutions_3d(folder):
 
 def convolutions_2d(folder):
     """JAX cannot export its gradient for images of any size."""
-    model = keras.Sequential([keras.Input((17, 23, 3)), layers._convolutions_2d()])
+    model = layers._chain((17, 23, 3), layers._convolutions_2d())
     return keras_3(folder, model, floats(1, 17, 23, 3), floats(3, 17, 23, 3))
 
 
