@@ -23,9 +23,10 @@ const FAMILIES: &str = "array,control,functional,fusions,gradients_array,gradien
     state_dense,state_edges,state_lists,state_scatters,state_variables";
 
 /// No recorded case has these in a form that can be compiled.
-const TESTED_IN_PYTHON: [&str; 5] = [
+const TESTED_IN_PYTHON: [&str; 6] = [
     "DisableCopyOnRead",
     "EmptyTensorList",
+    "IdentityN",
     "OptionalHasValue",
     "OptionalNone",
     "TensorListPushBack",
@@ -106,7 +107,7 @@ fn replay(case: &Case, plugin: &Arc<dyn Compiler>) -> Verdict<BTreeSet<String>> 
     let calls = case.runs.iter().map(|run| prepare(&graph, case, form, run));
     let calls = calls.collect::<Verdict<Vec<_>>>()?;
     // Without the optimizer, ops such as `Shape` and `Identity` reach the compiler too.
-    let optimize = case.name.starts_with("gradients") || case.name.starts_with("fusions");
+    let optimize = case.name.contains("gradients") || case.name.starts_with("fusions");
     let compiler = Arc::new(Everything { plugin: plugin.clone(), ops: Mutex::default() });
     let options = SessionOptions {
         optimize,

@@ -9,7 +9,6 @@ use crate::trace::{Site, Value};
 pub const ROWS: &[Row] = &[
     several("Identity", forward),
     several("IdentityN", forward),
-    several("NoOp", forward),
     several("PlaceholderWithDefault", forward),
     several("PreventGradient", forward),
     several("Snapshot", forward),
