@@ -89,12 +89,34 @@ RARE = {
         %c = stablehlo.compare GT, %d, %zero : ({SCALAR}, {SCALAR}) -> tensor<i1>
         stablehlo.return %c : tensor<i1> }}) {{dimension = 0, is_stable = true}}
             : ({MATRIX}) -> {MATRIX}""",
+    "erf": f"""%0 = stablehlo.custom_call @mhlo.erf(%a) {{mhlo.attributes = {{}}, mhlo.version = 1}}
+            : ({MATRIX}) -> {MATRIX}""",
+    "top k": f"""%t:2 = stablehlo.custom_call @mhlo.topk(%a)
+            {{mhlo.attributes = {{k = 3, largest = true}}, mhlo.version = 1}}
+            : ({MATRIX}) -> ({MATRIX}, tensor<3x3xi32>)
+        %0 = stablehlo.convert %t#1 : (tensor<3x3xi32>) -> {MATRIX}""",
     "sharding": f"""%0 = stablehlo.custom_call @Sharding(%a) {{mhlo.sharding = "{{replicated}}"}}
             : ({MATRIX}) -> {MATRIX}""",
 }
 POWER = main(
     ["tensor<7xi32>"] * 2, ["tensor<7xi32>"], "%0 = stablehlo.power %a, %b : tensor<7xi32>"
 )
+ASSERTION = main(
+    [VECTOR],
+    [VECTOR],
+    f"""%no = stablehlo.constant dense<false> : tensor<i1>
+    stablehlo.custom_call @shape_assertion(%no)
+            {{error_message = "never", has_side_effect = true}} : (tensor<i1>) -> ()
+    %0 = stablehlo.negate %a : {VECTOR}""",
+)
+# Unlike JAX's, this module leaves it to the run whether an axis stretches.
+STRETCH = main(
+    ["tensor<?xf32>"],
+    [VECTOR],
+    f"""%s = stablehlo.constant dense<3> : tensor<1xi32>
+    %0 = stablehlo.dynamic_broadcast_in_dim %a, %s, dims = [0]
+            : (tensor<?xf32>, tensor<1xi32>) -> {VECTOR}""",
+).replace("jax.uses_shape_polymorphism = true", "")
 UNIFORM = main(
     [SCALAR, SCALAR],
     [VECTOR],
@@ -118,6 +140,12 @@ def attributes() -> Cases:
     for platforms in ["CPU", "CUDA"], ["CUDA", "CPU"], ["CUDA", "TPU"]:
         settings = {"platforms": platforms, "disabled_checks": ["platform"]}
         yield written(f"on {platforms}", BY_PLATFORM, [x], [F32], **settings)
+    yield written("assertion", ASSERTION, [x], [F32]).fails()
+    yield written(
+        "assertion, unchecked", ASSERTION, [x], [F32], disabled_checks=["shape_assertions"]
+    )
+    for size in 1, 3:
+        yield written(f"stretch {size}", STRETCH, [floats(size)], [F32], version=7)
     yield written("too many arguments", NEGATE, [x, x], [F32]).fails()
     yield written("wrong type", NEGATE, [ints(3)], [F32]).fails()
     yield written("wrong shape", NEGATE, [floats(4)], [F32]).fails()
@@ -153,11 +181,8 @@ def rare_ops() -> Cases:
     yield written("rng", UNIFORM, [array(5.0), array(5.001)], [F32]).within(1e-3)
 
 
-def mismatched(x: Any, y: Any, checks: Any = ()) -> list[Run]:
-    options = {
-        "polymorphic_shapes": ["b, 2", "b + 1"],
-        "native_serialization_disabled_checks": checks,
-    }
+def mismatched(x: Any, y: Any) -> list[Run]:
+    options = {"polymorphic_shapes": ["b, 2", "b + 1"]}
     total = jax2tf.convert(lambda x, y: x.sum() + y.sum(), with_gradient=False, **options)(x, y)
     return [Run(total), Run(total, {y: floats(5)}), Run(total, {x: floats(0, 2), y: floats(1)})]
 

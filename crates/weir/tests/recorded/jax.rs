@@ -117,6 +117,13 @@ fn models_are_fused_and_nothing_is_left_of_their_broadcasts() {
 }
 
 #[test]
+fn constant_weights_are_packed_ahead() {
+    let steps = replay::steps(&case("jax_modules/constant weights")).unwrap();
+    let unpacked = ["MatMul", "PackWeights", "Transpose"].iter().any(|&step| steps.contains(step));
+    assert!(steps.contains("Dense") && !unpacked, "{steps:?}");
+}
+
+#[test]
 fn errors_name_their_causes() {
     use Code::{InvalidArgument, NotFound, Unimplemented};
     let plain = "jax_modules/version 9";
