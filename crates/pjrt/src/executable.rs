@@ -14,8 +14,10 @@ use crate::{Buffer, Device};
 /// A CompileOptionsProto for one replica and one partition, which asks for an executable that any
 /// of the client's devices can run.
 const OPTIONS: [u8; 8] = [0x1a, 4, 0x20, 1, 0x28, 1, 0x20, 1];
-/// An option that is on by default, and has the CPU's `max` and `min` lose a NaN.
-const FAST_MIN_MAX: &[u8] = b"xla_cpu_enable_fast_min_max";
+/// An option of the CPU's that is on by default, and has `max` and `min` lose a NaN.
+const FAST_MIN_MAX: &str = "xla_cpu_enable_fast_min_max";
+/// Another, with which some versions give wrong answers for complex constants. Others lack it.
+const FUSION_EMITTERS: &str = "xla_cpu_use_fusion_emitters";
 /// A compiler recurses deeper than the host's threads may allow.
 const COMPILER_STACK_BYTES: usize = 64 << 20;
 
@@ -43,6 +45,15 @@ impl Device {
     }
 
     fn compile_here(self, module: &str) -> Result<Executable> {
+        if self.client.platform() != "cpu" {
+            return self.compile_without(module, &[]);
+        }
+        let careful = || self.compile_without(module, &[FAST_MIN_MAX, FUSION_EMITTERS]).ok();
+        let compiled = module.contains("complex<").then(careful).flatten();
+        compiled.map_or_else(|| self.compile_without(module, &[FAST_MIN_MAX]), Ok)
+    }
+
+    fn compile_without(self, module: &str, turned_off: &[&str]) -> Result<Executable> {
         let (plugin, format) = (self.client.plugin, "mlir");
         let program = Program {
             code: module.as_ptr(),
@@ -52,11 +63,12 @@ impl Device {
             ..Program::new()
         };
         let mut options = OPTIONS.to_vec();
-        if self.client.platform() == "cpu" {
+        for name in turned_off {
             // An entry of `env_option_overrides`, whose value is false.
-            let len = FAST_MIN_MAX.len() as u8;
-            options
-                .extend([&[0x3a, len + 6, 0x0a, len], FAST_MIN_MAX, &[0x12, 2, 0x10, 0]].concat());
+            let len = name.len() as u8;
+            options.extend(
+                [&[0x3a, len + 6, 0x0a, len], name.as_bytes(), &[0x12, 2, 0x10, 0]].concat(),
+            );
         }
         let arguments = Compile {
             client: self.client.object,

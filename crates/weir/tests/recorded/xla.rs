@@ -18,7 +18,7 @@ use crate::replay::{Call, Verdict, check_calls, graph_def, prepare};
 
 /// The families whose cases are about ops that can be compiled.
 const FAMILIES: &str = "array,control,functional,fusions,gradients_array,gradients_control,\
-    gradients_math,gradients_nn,image,linalg,math,nn,random,signal_fourier,sparse/Bincount,\
+    gradients_math,gradients_nn,image,jax_models,linalg,math,nn,random,signal_fourier,sparse/Bincount,\
     sparse/DenseBincount,sparse_arithmetic/SparseTensorDenseMatMul,\
     state_dense,state_edges,state_lists,state_scatters,state_variables";
 

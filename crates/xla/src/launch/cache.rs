@@ -16,11 +16,13 @@ const CALLS_PER_COMPILATION: usize = 50;
 /// No executable means that the work is left to our kernels.
 pub type Outcome = Result<Option<Arc<Compiled>>>;
 
+/// All that an [`Argument`] has but the elements.
+type Form = (Option<(DType, Dims)>, Option<usize>);
+
 /// What arguments must be like for an executable to serve them.
 #[derive(Clone)]
 pub struct Key {
-    /// Of each argument, what [`Argument`] has but the elements.
-    forms: Vec<(Option<(DType, Dims)>, Option<usize>)>,
+    forms: Vec<Form>,
     /// The arguments whose elements were compiled in.
     constants: Vec<(usize, Tensor)>,
 }
@@ -48,7 +50,7 @@ impl Key {
     }
 
     pub fn admits(&self, arguments: &[Argument]) -> bool {
-        let has_form = |((form, variable), argument): (&(Option<(DType, Dims)>, _), &Argument)| {
+        let has_form = |((form, variable), argument): (&Form, &Argument)| {
             let given = argument.value.as_ref().map(|value| (value.dtype(), value.dims()));
             *variable == argument.variable
                 && form.as_ref().map(|(dtype, dims)| (*dtype, &dims[..])) == given

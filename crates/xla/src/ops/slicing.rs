@@ -24,13 +24,17 @@ fn starts<'m>(op: &Site<'m>, input: usize, rank: usize) -> Result<Vec<Array<'m>>
 fn slice<'m>(op: &Site<'m>) -> Result<Array<'m>> {
     let (x, sizes) = (op.array(0)?, op.ints(2)?);
     let whole = x.dims();
-    if op.known(1).is_some() || sizes.contains(&-1) {
+    if op.known(1).is_some() || sizes.contains(&-1) && op.tensor(1).is_ok() {
         let (starts, dims) = (op.sizes(1)?, op.output_dims(0)?);
         let fits = |axis: usize| starts[axis] + dims[axis] <= whole[axis];
         ensure!(starts.len() == x.rank() && (0..x.rank()).all(fits), "the slice lies outside");
         return Ok(x.slice(&starts, &dims, &vec![1; x.rank()]));
     }
-    let (starts, dims) = (starts(op, 1, x.rank())?, op.sizes(2)?);
+    // The rest of an axis has a fixed size only if it is all of it, which the run then requires.
+    ensure!(sizes.len() == x.rank() && sizes.iter().all(|&size| size >= -1), "a size is wrong");
+    let size = |(&size, &limit): (&i64, &usize)| usize::try_from(size).unwrap_or(limit);
+    let (starts, dims) =
+        (starts(op, 1, x.rank())?, Vec::from_iter(sizes.iter().zip(&whole).map(size)));
     for ((&start, &size), &limit) in starts.iter().zip(&dims).zip(&whole) {
         ensure!(size <= limit, "the slice lies outside");
         op.require_below(start, limit - size + 1);
