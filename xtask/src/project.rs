@@ -24,6 +24,13 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
+/// A command that runs in a network namespace of its own, where only loopback exists.
+pub fn loopback_only(program: impl AsRef<OsStr>) -> Command {
+    let (mut unshare, script) = (command("unshare"), r#"ip link set lo up && exec "$@""#);
+    unshare.args(["--map-root-user", "--net", "sh", "-c", script, "sh"]).arg(program);
+    unshare
+}
+
 pub fn cargo() -> Command {
     command(env::var_os("CARGO").unwrap_or("cargo".into()))
 }

@@ -37,6 +37,11 @@ impl Environment {
         Self::prepare("cuda")
     }
 
+    /// The filesystem plugin for gs://, and an emulator of its service.
+    pub fn gcs() -> Result<Self> {
+        Self::prepare("gcs")
+    }
+
     /// Where the packages are.
     pub fn packages(&self) -> Result<PathBuf> {
         let python = fs::read_dir(self.folder.join("lib"))?.next().ok_or("lib/ is empty")??;

@@ -21,6 +21,7 @@ pub fn test() -> Result {
     let suites = ["python_tests", "--ignore=python_tests/live", "--ignore=python_tests/packages"];
     let mut pytest = tools.command("pytest");
     pytest.args(suites).args(["--ignore=python_tests/mixed", "--ignore=python_tests/xla"]);
+    pytest.arg("--ignore=python_tests/gcs");
     pytest.env("TENSORFLOW_PREFIX", &prefix).run()?;
     crate::xla::test_with(&prefix)
 }

@@ -11,6 +11,10 @@ pub fn matching(pattern: &Path) -> Vec<PathBuf> {
     let Some(special) = text.iter().position(|byte| b"*?[\\".contains(byte)) else {
         return Vec::from_iter(files::exists(pattern).then(|| pattern.into()));
     };
+    if let Some(mut paths) = files::system_of(pattern).matching(pattern) {
+        paths.sort();
+        return paths;
+    }
     let (folder, rest) = match text[..special].iter().rposition(|&byte| byte == b'/') {
         Some(slash) => text.split_at(slash + 1),
         None => (&b"."[..], text),

@@ -90,7 +90,8 @@ impl RecordWriter {
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        self.file.append(&std::mem::take(&mut self.pending))
+        self.file.append(&std::mem::take(&mut self.pending))?;
+        self.file.flush()
     }
 }
 

@@ -20,7 +20,10 @@ pub fn no_model(path: &Path) -> Error {
     if let Err(remote) = files::path_of(&files::name_of(path)) {
         return remote;
     }
-    if !files::exists(path) {
+    if let Err(refusal) = files::stat(path) {
+        if files::is_remote(path) && refusal.code() != Code::NotFound {
+            return refusal;
+        }
         return error!(NotFound, "the model's folder does not exist. Check the path '{shown}'");
     }
     if files::is_folder(path) {

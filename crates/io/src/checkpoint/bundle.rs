@@ -12,7 +12,7 @@ use weir_proto::BundleEntryProto;
 use super::index::{Index, corrupt, index_path, layout, shard_path};
 use super::reader::{Format, Load, no_tensor};
 use super::{Part, masked, strings, variants};
-use crate::files::InputFile;
+use crate::files::{self, InputFile};
 
 /// A piece of this size is still in cache when its checksum is computed.
 const PIECE_BYTES: usize = 256 << 10;
@@ -122,8 +122,10 @@ impl Stored {
         } else {
             let (bytes, mut crc) = (tensor.bytes_mut()?, 0);
             weir_kernels::prefault(bytes);
-            for (index, piece) in bytes.chunks_mut(PIECE_BYTES).enumerate() {
-                self.file.read_into(self.offset + (index * PIECE_BYTES) as u64, piece)?;
+            // A request to a remote file costs far more than a miss of the cache.
+            let step = if files::is_remote(self.file.path()) { usize::MAX } else { PIECE_BYTES };
+            for (index, piece) in bytes.chunks_mut(step).enumerate() {
+                self.file.read_into(self.offset + (index * step) as u64, piece)?;
                 crc = crc32c_append(crc, piece);
             }
             Some(crc)

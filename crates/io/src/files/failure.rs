@@ -17,6 +17,9 @@ pub(crate) fn failure(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Er
 
 fn code_of(error: &io::Error) -> Code {
     use ErrorKind as Kind;
+    if let Some(coded) = error.get_ref().and_then(|inner| inner.downcast_ref::<Error>()) {
+        return coded.code();
+    }
     if cfg!(unix) && matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)) {
         return Code::ResourceExhausted;
     }

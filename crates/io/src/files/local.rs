@@ -3,15 +3,21 @@
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::folder_of;
-use super::system::{FileSystem, Kind, Readable, Writable};
+use super::system::{FileSystem, Kind, Readable, Statistics, Writable};
 
 pub struct Local;
 
 impl FileSystem for Local {
-    fn kind(&self, path: &Path) -> io::Result<Kind> {
-        Ok(kind_of(&fs::metadata(path)?))
+    fn stat(&self, path: &Path) -> io::Result<Statistics> {
+        fs::metadata(path).map(statistics_of)
+    }
+
+    fn is_link(&self, path: &Path) -> bool {
+        // A slash at the end would follow the link.
+        path.components().as_path().is_symlink()
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
@@ -24,6 +30,10 @@ impl FileSystem for Local {
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
         Ok(Box::new(options.read(true).open(path)?))
+    }
+
+    fn overwrite(&self, path: &Path) -> io::Result<Box<dyn Writable>> {
+        Ok(Box::new(File::create(path)?))
     }
 
     fn create(&self, path: &Path) -> io::Result<Box<dyn Writable>> {
@@ -45,8 +55,17 @@ impl FileSystem for Local {
         })
     }
 
-    fn remove(&self, path: &Path) -> io::Result<()> {
-        fs::remove_file(path).or_else(|_| fs::remove_dir(path))
+    fn remove_file(&self, path: &Path) -> io::Result<()> {
+        fs::remove_file(path)
+    }
+
+    fn remove_folder(&self, folder: &Path) -> io::Result<()> {
+        fs::remove_dir(folder)
+    }
+
+    fn make_folder(&self, folder: &Path) -> io::Result<()> {
+        // As in TensorFlow, the empty path is the current folder here.
+        fs::create_dir(Path::new(".").join(folder))
     }
 
     fn make_folders(&self, folder: &Path) -> io::Result<()> {
@@ -54,17 +73,24 @@ impl FileSystem for Local {
     }
 }
 
-fn kind_of(metadata: &Metadata) -> Kind {
-    match (metadata.is_file(), metadata.is_dir()) {
+fn statistics_of(metadata: Metadata) -> Statistics {
+    let kind = match (metadata.is_file(), metadata.is_dir()) {
         (true, _) => Kind::File,
         (_, true) => Kind::Folder,
         _ => Kind::PipeOrDevice,
-    }
+    };
+    Statistics { kind, size: metadata.len(), modified: metadata.modified().map_or(0, nanoseconds) }
+}
+
+/// Since 1970.
+pub fn nanoseconds(time: SystemTime) -> i64 {
+    let count = |span: std::time::Duration| i64::try_from(span.as_nanos()).unwrap_or(i64::MAX);
+    time.duration_since(SystemTime::UNIX_EPOCH).map_or_else(|early| -count(early.duration()), count)
 }
 
 impl Readable for File {
-    fn describe(&self) -> io::Result<(Kind, u64)> {
-        self.metadata().map(|metadata| (kind_of(&metadata), metadata.len()))
+    fn stat(&self) -> io::Result<Statistics> {
+        self.metadata().map(statistics_of)
     }
 
     #[cfg(unix)]
@@ -87,7 +113,7 @@ impl Readable for File {
 }
 
 impl Writable for File {
-    fn sync(&self) -> io::Result<()> {
+    fn sync(&mut self) -> io::Result<()> {
         self.sync_all()
     }
 }

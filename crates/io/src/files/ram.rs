@@ -5,12 +5,14 @@ use std::fmt;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use parking_lot::{Mutex, RwLock};
 use weir_core::{Result, bail, ensure};
 
 use super::failure;
-use super::system::{FileSystem, Kind, Readable, Writable};
+use super::local::nanoseconds;
+use super::system::{FileSystem, Kind, Readable, Statistics, Writable};
 
 /// `Path` takes `ram://a` for a folder of this name with `a` in it.
 const ROOT: &str = "ram:";
@@ -30,7 +32,18 @@ enum Entry {
 
 /// An open file keeps them, even when its name is gone.
 #[derive(Clone, Default)]
-struct Contents(Arc<RwLock<Vec<u8>>>);
+struct Contents(Arc<RwLock<Written>>);
+
+struct Written {
+    bytes: Vec<u8>,
+    modified: SystemTime,
+}
+
+impl Default for Written {
+    fn default() -> Self {
+        Self { bytes: Vec::new(), modified: SystemTime::now() }
+    }
+}
 
 pub fn has(path: &Path) -> bool {
     path.starts_with(ROOT)
@@ -88,7 +101,12 @@ fn key(path: &Path) -> PathBuf {
 impl Tree {
     fn find(&self, key: &Path) -> io::Result<&Entry> {
         let root = key.parent().is_none().then_some(&Entry::Folder);
-        Ok(root.or(self.0.get(key)).ok_or(ErrorKind::NotFound)?)
+        Ok(root.or(self.0.get(key)).ok_or_else(|| self.why_absent(key))?)
+    }
+
+    fn why_absent(&self, key: &Path) -> ErrorKind {
+        let is_file = |key| matches!(self.0.get(key), Some(Entry::File(_)));
+        if key.ancestors().any(is_file) { ErrorKind::NotADirectory } else { ErrorKind::NotFound }
     }
 
     fn file(&self, key: &Path) -> io::Result<Contents> {
@@ -104,11 +122,11 @@ impl Tree {
     }
 
     fn make_folders(&mut self, key: &Path) -> io::Result<()> {
-        let folders = || key.ancestors().filter(|folder| folder.parent().is_some());
-        if folders().any(|folder| self.file(folder).is_ok()) {
+        if self.why_absent(key) == ErrorKind::NotADirectory {
             return Err(ErrorKind::NotADirectory.into());
         }
-        self.0.extend(folders().map(|folder| (folder.into(), Entry::Folder)));
+        let folders = key.ancestors().filter(|folder| folder.parent().is_some());
+        self.0.extend(folders.map(|folder| (folder.into(), Entry::Folder)));
         Ok(())
     }
 
@@ -130,9 +148,11 @@ impl Tree {
 }
 
 impl FileSystem for Ram {
-    fn kind(&self, path: &Path) -> io::Result<Kind> {
-        let is_folder = matches!(TREE.lock().find(&key(path))?, Entry::Folder);
-        Ok(if is_folder { Kind::Folder } else { Kind::File })
+    fn stat(&self, path: &Path) -> io::Result<Statistics> {
+        match TREE.lock().find(&key(path))? {
+            Entry::Folder => Ok(Statistics { kind: Kind::Folder, size: 0, modified: 0 }),
+            Entry::File(contents) => contents.stat(),
+        }
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
@@ -144,6 +164,12 @@ impl FileSystem for Ram {
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn Readable>> {
         Ok(Box::new(TREE.lock().file(&key(path))?))
+    }
+
+    fn overwrite(&self, path: &Path) -> io::Result<Box<dyn Writable>> {
+        let contents = Contents::default();
+        TREE.lock().replace(&key(path), contents.clone())?;
+        Ok(Box::new(contents))
     }
 
     fn create(&self, path: &Path) -> io::Result<Box<dyn Writable>> {
@@ -168,12 +194,27 @@ impl FileSystem for Ram {
         tree.replace(&key(to), contents)
     }
 
-    fn remove(&self, path: &Path) -> io::Result<()> {
+    fn remove_file(&self, path: &Path) -> io::Result<()> {
         let (key, mut tree) = (key(path), TREE.lock());
+        tree.file(&key).map(|_| _ = tree.0.remove(&key))
+    }
+
+    fn remove_folder(&self, folder: &Path) -> io::Result<()> {
+        let (key, mut tree) = (key(folder), TREE.lock());
+        let Entry::Folder = tree.find(&key)? else { return Err(ErrorKind::NotADirectory.into()) };
         if tree.below(&key).next().is_some() {
             return Err(ErrorKind::DirectoryNotEmpty.into());
         }
-        Ok(tree.0.remove(&key).map(drop).ok_or(ErrorKind::NotFound)?)
+        tree.0.remove(&key);
+        Ok(())
+    }
+
+    fn make_folder(&self, folder: &Path) -> io::Result<()> {
+        let (key, mut tree) = (key(folder), TREE.lock());
+        if tree.find(&key).is_ok() {
+            return Err(ErrorKind::AlreadyExists.into());
+        }
+        tree.make_folders(&key)
     }
 
     fn make_folders(&self, folder: &Path) -> io::Result<()> {
@@ -182,12 +223,14 @@ impl FileSystem for Ram {
 }
 
 impl Readable for Contents {
-    fn describe(&self) -> io::Result<(Kind, u64)> {
-        Ok((Kind::File, self.0.read().len() as u64))
+    fn stat(&self) -> io::Result<Statistics> {
+        let Written { bytes, modified } = &*self.0.read();
+        let (size, modified) = (bytes.len() as u64, nanoseconds(*modified));
+        Ok(Statistics { kind: Kind::File, size, modified })
     }
 
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        let bytes = self.0.read();
+        let bytes = &self.0.read().bytes;
         let rest = usize::try_from(offset).ok().and_then(|offset| bytes.get(offset..));
         io::Read::read_exact(&mut rest.unwrap_or_default(), buffer)
     }
@@ -195,8 +238,9 @@ impl Readable for Contents {
 
 impl Write for Contents {
     fn write(&mut self, more: &[u8]) -> io::Result<usize> {
-        let mut bytes = self.0.write();
+        let Written { bytes, modified } = &mut *self.0.write();
         bytes.try_reserve(more.len())?;
+        *modified = SystemTime::now();
         bytes.write(more)
     }
 
@@ -206,7 +250,7 @@ impl Write for Contents {
 }
 
 impl Writable for Contents {
-    fn sync(&self) -> io::Result<()> {
+    fn sync(&mut self) -> io::Result<()> {
         Ok(())
     }
 }
