@@ -17,7 +17,9 @@ LIBRARY = os.environ.get("TENSORFLOW_LIBRARY", str(PREFIX / "lib/libtensorflow.s
 HEADERS = ["tf_attrtype", "tf_datatype", "tf_status", "tf_buffer", "tf_tensor", "tf_tstring"]
 HEADERS += ["c_api", "eager/c_api", "c_api_experimental", "eager/c_api_experimental"]
 HEADERS += ["eager/c_api_unified_experimental", "eager/dlpack"]
+HEADERS += ["ops", "kernels", "kernels_experimental", "experimental/grappler/grappler"]
 HEADERS += ["experimental/next_pluggable_device/c_api"]
+HEADERS += ["tf_file_statistics", "env", "logging"]
 OWN_HEADERS = ["function", "log", "model", "parallel_device", "ram", "tape", "trainable_model"]
 # What the headers get from macros, or from beside inline code, which cffi cannot parse.
 PRELUDE = """
@@ -31,7 +33,12 @@ PRELUDE = """
 def declarations(header):
     text = (PREFIX / "include" / header).read_text()
     text = re.sub(r"#ifdef __cplusplus.*?#endif.*?\n", "", text, flags=re.DOTALL)
-    return re.sub(r"^#.*|TF_CAPI_EXPORT|TFE_INITIALLY\(\w+\)", "", text, flags=re.MULTILINE)
+    return re.sub(
+        r"^#(.*\\\n)*.*|void TF_Init.*|TF_CAPI_EXPORT|TFE_INITIALLY\(\w+\)",
+        "",
+        text,
+        flags=re.MULTILINE,
+    )
 
 
 ffi = cffi.FFI()

@@ -29,10 +29,11 @@ def test_constructors_run_once_and_the_library_stays(tmp_path):
 
 @pytest.mark.parametrize(
     ("symbol", "phrase"),
-    [("_ZN10tensorflow10OpRegistry6GlobalEv", "C++ symbols"), ("TF_Absent", "a C function")],
+    [("_ZN10tensorflow10OpRegistry6GlobalEv", "C++ ABI"), ("TF_Absent", "a C function")],
 )
 def test_a_missing_symbol_is_explained(tmp_path, symbol, phrase):
     with pytest.raises(Failure) as failure:
         load(tmp_path, f"{symbol}();", f"void {symbol}(void);")
     assert failure.value.code == "NOT_FOUND"
-    assert phrase in str(failure.value)[:100] and symbol in str(failure.value)
+    assert phrase in str(failure.value)[:100]
+    assert (symbol in str(failure.value)) == symbol.startswith("TF_")

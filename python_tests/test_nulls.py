@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from python_tests.binding import MODELS, Model, call, ffi, tf, to_tensor
+from python_tests.cluster.tasks import server_def
 from python_tests.wire import FLOAT, field, node
 
 FUNCTIONS = [name for name in dir(tf) if isinstance(getattr(tf, name), ffi.CData)]
 CHECKPOINT = bytes(MODELS / "linear/variables/variables")
+SERVER_DEF = server_def({"worker": ["localhost:0"]}, "worker")
 
 
 class Arguments:
@@ -42,6 +44,9 @@ class Arguments:
             "TF_CheckpointReader *": lambda: call(tf.TF_NewCheckpointReader, CHECKPOINT),
             "TF_AttrBuilder *": lambda: tf.TF_NewAttrBuilder(b"Neg"),
             "TF_ShapeAndTypeList *": lambda: tf.TF_NewShapeAndTypeList(1),
+            "TF_Server *": lambda: ffi.gc(
+                call(tf.TF_NewServer, SERVER_DEF, len(SERVER_DEF)), tf.TF_DeleteServer
+            ),
             "TFE_ContextOptions *": tf.TFE_NewContextOptions,
             "TFE_Context *": lambda: call(tf.TFE_NewContext, self.named("TFE_ContextOptions")),
             "TFE_TensorHandle *": lambda: call(tf.TFE_NewTensorHandle, self.named("TF_Tensor")),

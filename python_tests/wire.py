@@ -9,6 +9,17 @@ def varint(value):
     return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
 
 
+def number(tag, value):
+    return varint(tag << 3) + varint(value % (1 << 64))
+
+
+def shape(sizes):
+    """An AttrValue. None stands for an unknown size or rank."""
+    if sizes is None:
+        return field(7, number(3, 1))
+    return field(7, b"".join(field(2, number(1, -1 if it is None else it)) for it in sizes))
+
+
 def node(name, op, *inputs, **attrs):
     """Each attribute is an encoded AttrValue."""
     texts = [(1, name), (2, op), *[(3, source) for source in inputs]]

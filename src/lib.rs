@@ -14,10 +14,17 @@
 mod c_api;
 mod c_api_experimental;
 mod eager;
+mod env;
 mod experimental;
 mod ffi;
+mod kernels;
+mod kernels_experimental;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod logging;
+mod ops;
 mod tf_buffer;
 mod tf_datatype;
+mod tf_file_statistics;
 mod tf_status;
 mod tf_tensor;
 mod tf_tstring;

@@ -44,6 +44,22 @@ impl TF_Tensor {
     }
 
     #[inline]
+    pub(crate) fn lend(tensor: Tensor) -> Result<Box<Self>> {
+        Ok(Box::new(Self(HostTensor::lend(tensor)?)))
+    }
+
+    /// Like [`Self::lend`], for a handle that stays ours even if the plugin deletes it.
+    pub(crate) fn on_loan(tensor: Tensor) -> Result<Box<Self>> {
+        let mut lent = Self::lend(tensor)?;
+        lent.0.is_on_loan = true;
+        Ok(lent)
+    }
+
+    pub(crate) fn aliasing(tensor: &HostTensor) -> Box<Self> {
+        Box::new(Self(tensor.alias()))
+    }
+
+    #[inline]
     pub(crate) fn value(&self) -> Result<Tensor> {
         self.0.value()
     }
@@ -83,7 +99,9 @@ pub(crate) unsafe fn read_dims(dims: *const i64, num_dims: c_int) -> Result<Dims
 /// It is dropped in its box, since moving it out would be much of a small run.
 #[inline]
 fn release(tensor: Box<TF_Tensor>) {
-    if tensor.0.holds_objects() {
+    if tensor.0.is_on_loan {
+        mem::forget(tensor);
+    } else if tensor.0.holds_objects() {
         barrier(None, (), move || {
             drop(tensor);
             Ok(())

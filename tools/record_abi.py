@@ -15,7 +15,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 OURS = ROOT / "include"
 HEADERS = sorted(str(path.relative_to(OURS)) for path in OURS.rglob("*.h"))
-HEADERS = [header for header in HEADERS if not header.startswith("weir/")]
+# The package lacks this header. These are its prototypes in TensorFlow's repository.
+LOGGING = "tensorflow/c/logging.h"
+LOG_LEVELS = {"TF_Log": "TF_LogLevel", "TF_VLog": "int", "TF_DVLog": "int"}
+HEADERS = [header for header in HEADERS if not header.startswith("weir/") and header != LOGGING]
 INCLUDE_ALL = "".join(f'#include "{header}"\n' for header in HEADERS)
 # TensorFlow's eager headers have a little C++. Each pattern's replacement has the same ABI in C.
 C_SPELLINGS = {
@@ -23,6 +26,8 @@ C_SPELLINGS = {
     r" = (nullptr|TFE_CUSTOM_DEVICE_VERSION);": ";",
     r"TF_Buffer&": "TF_Buffer*",
     r"const void (?=TFE_)": "void ",
+    r"^constexpr": "static const",
+    r"^struct (TF_\w+);": r"typedef struct \1 \1;",
     r"<cstdint>": "<stdint.h>",
 }
 
@@ -36,7 +41,7 @@ def gcc(include: list[Path], source: str, *options: str) -> str:
 
 def respelled(theirs: Path, scratch: Path) -> list[Path]:
     """An include path on which TensorFlow's headers are plain C."""
-    for header in (header for header in HEADERS if "/eager/" in header or "/experimental/" in header):
+    for header in HEADERS:
         text = (theirs / header).read_text()
         for pattern, replacement in C_SPELLINGS.items():
             text = re.sub(pattern, replacement, text, flags=re.MULTILINE)
@@ -53,6 +58,8 @@ def functions(theirs: list[Path], scratch: Path) -> Iterator[tuple[str, ...]]:
         if header in HEADERS:
             prototype = prototype.replace("_Bool", "bool").replace("/* ??? */", "void")
             yield "function", header, name, prototype
+    for name, level in LOG_LEVELS.items():
+        yield "function", LOGGING, name, f"void {name} ({level}, const char *, ...)"
 
 
 def guards(theirs: list[Path]) -> Iterator[tuple[str, ...]]:

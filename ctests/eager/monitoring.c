@@ -5,10 +5,8 @@
 #include "eager.h"
 
 /* Checks that the cell, which is evaluated again each time, holds `before` and then `after`. */
-#define CHECK_CELL(kind, verb, cell, before, after)           \
-  (CHECK(TFE_Monitoring##kind##CellValue(cell) == (before)), \
-   TFE_Monitoring##kind##Cell##verb(cell, after),            \
-   CHECK(TFE_Monitoring##kind##CellValue(cell) == (after)))
+#define CHECK_CELL(read, write, cell, before, after) \
+  (CHECK(read(cell) == (before)), write(cell, after), CHECK(read(cell) == (after)))
 
 static void *count_up(void *counter) {
   for (int i = 0; i < 10000; i++) {
@@ -24,10 +22,14 @@ static void counters(void) {
   OK(none = TFE_MonitoringNewCounter0("/counter/0", status, ""));
   OK(one = TFE_MonitoringNewCounter1("/counter/1", status, "", "x"));
   OK(two = TFE_MonitoringNewCounter2("/counter/2", status, "", "x", "y"));
-  CHECK_CELL(Counter, IncrementBy, TFE_MonitoringGetCellCounter0(none), 0, 1LL << 40);
-  CHECK_CELL(Counter, IncrementBy, TFE_MonitoringGetCellCounter1(one, "a"), 0, 3);
-  CHECK_CELL(Counter, IncrementBy, TFE_MonitoringGetCellCounter2(two, "ab", "c"), 0, 4);
-  CHECK_CELL(Counter, IncrementBy, TFE_MonitoringGetCellCounter2(two, "a", "bc"), 0, 5);
+  CHECK_CELL(TFE_MonitoringCounterCellValue, TFE_MonitoringCounterCellIncrementBy,
+             TFE_MonitoringGetCellCounter0(none), 0, 1LL << 40);
+  CHECK_CELL(TFE_MonitoringCounterCellValue, TFE_MonitoringCounterCellIncrementBy,
+             TFE_MonitoringGetCellCounter1(one, "a"), 0, 3);
+  CHECK_CELL(TFE_MonitoringCounterCellValue, TFE_MonitoringCounterCellIncrementBy,
+             TFE_MonitoringGetCellCounter2(two, "ab", "c"), 0, 4);
+  CHECK_CELL(TFE_MonitoringCounterCellValue, TFE_MonitoringCounterCellIncrementBy,
+             TFE_MonitoringGetCellCounter2(two, "a", "bc"), 0, 5);
 
   pthread_t other;
   CHECK(pthread_create(&other, NULL, count_up, one) == 0);
@@ -38,7 +40,8 @@ static void counters(void) {
   /* A name that is taken gives another metric, and the first keeps working. */
   TFE_MonitoringCounter0 *namesake;
   OK(namesake = TFE_MonitoringNewCounter0("/counter/0", status, ""));
-  CHECK_CELL(Counter, IncrementBy, TFE_MonitoringGetCellCounter0(namesake), 0, 1);
+  CHECK_CELL(TFE_MonitoringCounterCellValue, TFE_MonitoringCounterCellIncrementBy,
+             TFE_MonitoringGetCellCounter0(namesake), 0, 1);
   CHECK(TFE_MonitoringCounterCellValue(TFE_MonitoringGetCellCounter0(none)) == 1LL << 40);
   TFE_MonitoringDeleteCounter0(namesake);
   TFE_MonitoringDeleteCounter0(none);
@@ -53,12 +56,18 @@ static void integer_gauges(void) {
   OK(none = TFE_MonitoringNewIntGauge0("/int/0", status, ""));
   OK(one = TFE_MonitoringNewIntGauge1("/int/1", status, "", "x"));
   OK(two = TFE_MonitoringNewIntGauge2("/int/2", status, "", "x", "y"));
-  CHECK_CELL(IntGauge, Set, TFE_MonitoringGetCellIntGauge0(none), 0, 7);
-  CHECK_CELL(IntGauge, Set, TFE_MonitoringGetCellIntGauge0(none), 7, -2);
-  CHECK_CELL(IntGauge, Set, TFE_MonitoringGetCellIntGauge1(one, "a"), 0, 1);
-  CHECK_CELL(IntGauge, Set, TFE_MonitoringGetCellIntGauge1(one, "\xff"), 0, 2);
-  CHECK_CELL(IntGauge, Set, TFE_MonitoringGetCellIntGauge2(two, "a", "b"), 0, 3);
-  CHECK_CELL(IntGauge, Set, TFE_MonitoringGetCellIntGauge2(two, "a", "c"), 0, 4);
+  CHECK_CELL(TFE_MonitoringIntGaugeCellValue, TFE_MonitoringIntGaugeCellSet,
+             TFE_MonitoringGetCellIntGauge0(none), 0, 7);
+  CHECK_CELL(TFE_MonitoringIntGaugeCellValue, TFE_MonitoringIntGaugeCellSet,
+             TFE_MonitoringGetCellIntGauge0(none), 7, -2);
+  CHECK_CELL(TFE_MonitoringIntGaugeCellValue, TFE_MonitoringIntGaugeCellSet,
+             TFE_MonitoringGetCellIntGauge1(one, "a"), 0, 1);
+  CHECK_CELL(TFE_MonitoringIntGaugeCellValue, TFE_MonitoringIntGaugeCellSet,
+             TFE_MonitoringGetCellIntGauge1(one, "\xff"), 0, 2);
+  CHECK_CELL(TFE_MonitoringIntGaugeCellValue, TFE_MonitoringIntGaugeCellSet,
+             TFE_MonitoringGetCellIntGauge2(two, "a", "b"), 0, 3);
+  CHECK_CELL(TFE_MonitoringIntGaugeCellValue, TFE_MonitoringIntGaugeCellSet,
+             TFE_MonitoringGetCellIntGauge2(two, "a", "c"), 0, 4);
   TFE_MonitoringDeleteIntGauge0(none);
   TFE_MonitoringDeleteIntGauge1(one);
   TFE_MonitoringDeleteIntGauge2(two);
@@ -71,11 +80,16 @@ static void boolean_gauges(void) {
   OK(none = TFE_MonitoringNewBoolGauge0("/bool/0", status, ""));
   OK(one = TFE_MonitoringNewBoolGauge1("/bool/1", status, "", "x"));
   OK(two = TFE_MonitoringNewBoolGauge2("/bool/2", status, "", "x", "y"));
-  CHECK_CELL(BoolGauge, Set, TFE_MonitoringGetCellBoolGauge0(none), false, true);
-  CHECK_CELL(BoolGauge, Set, TFE_MonitoringGetCellBoolGauge0(none), true, false);
-  CHECK_CELL(BoolGauge, Set, TFE_MonitoringGetCellBoolGauge1(one, "a"), false, true);
-  CHECK_CELL(BoolGauge, Set, TFE_MonitoringGetCellBoolGauge2(two, "a", "b"), false, true);
-  CHECK_CELL(BoolGauge, Set, TFE_MonitoringGetCellBoolGauge2(two, "b", "a"), false, true);
+  CHECK_CELL(TFE_MonitoringBoolGaugeCellValue, TFE_MonitoringBoolGaugeCellSet,
+             TFE_MonitoringGetCellBoolGauge0(none), false, true);
+  CHECK_CELL(TFE_MonitoringBoolGaugeCellValue, TFE_MonitoringBoolGaugeCellSet,
+             TFE_MonitoringGetCellBoolGauge0(none), true, false);
+  CHECK_CELL(TFE_MonitoringBoolGaugeCellValue, TFE_MonitoringBoolGaugeCellSet,
+             TFE_MonitoringGetCellBoolGauge1(one, "a"), false, true);
+  CHECK_CELL(TFE_MonitoringBoolGaugeCellValue, TFE_MonitoringBoolGaugeCellSet,
+             TFE_MonitoringGetCellBoolGauge2(two, "a", "b"), false, true);
+  CHECK_CELL(TFE_MonitoringBoolGaugeCellValue, TFE_MonitoringBoolGaugeCellSet,
+             TFE_MonitoringGetCellBoolGauge2(two, "b", "a"), false, true);
   TFE_MonitoringDeleteBoolGauge0(none);
   TFE_MonitoringDeleteBoolGauge1(one);
   TFE_MonitoringDeleteBoolGauge2(two);

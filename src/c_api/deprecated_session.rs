@@ -86,7 +86,8 @@ pub extern "C" fn TF_DeleteDeprecatedSession(
 }
 
 /// Closes every session of this process, of either kind. That puts the variables of all containers
-/// out of reach, whichever `containers` names.
+/// out of reach, whichever `containers` names. With a target, it closes that master's sessions instead,
+/// and empties those containers, or else the default one, on all tasks.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_Reset(
     opts: Option<&TF_SessionOptions>,
@@ -96,8 +97,13 @@ pub unsafe extern "C" fn TF_Reset(
 ) {
     barrier(status, (), || {
         // SAFETY: The host promises `ncontainers` strings.
-        unsafe { array(containers, ncontainers, "containers") }?;
-        session_options(opts).map(|_| Session::close_all())
+        let containers = unsafe { array(containers, ncontainers, "containers") }?;
+        let Some(master) = session_options(opts)?.master else {
+            Session::close_all();
+            return Ok(());
+        };
+        let names = containers.iter().map(|name| name.required("a container"));
+        master.reset(&names.collect::<Result<Vec<_>>>()?)
     });
 }
 

@@ -134,6 +134,6 @@ pub extern "C" fn TF_AddWhileInputHack(
     });
 }
 
-/// Has no effect: the setting concerns custom ops without a shape function, and there are none.
+/// Has no effect: an op without a shape function is always accepted, and its shapes are unknown.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_SetRequireShapeInferenceFns(_graph: Shared<TF_Graph>, _require: bool) {}

@@ -294,6 +294,24 @@ pub extern "C" fn TF_GraphImportGraphDefWithResults(
     barrier(status, None, || Ok(Some(Box::new(import(graph, graph_def, options)?))))
 }
 
+/// The same as TF_GraphImportGraphDefWithResults. In TensorFlow, `graph_def->data` is one of its C++
+/// objects instead, which only a program that links TensorFlow can have. Such a buffer, with data but no
+/// length, gives TF_UNIMPLEMENTED.
+#[unsafe(no_mangle)]
+pub extern "C" fn TF_GraphImportGraphDefWithResultsNoSerialization(
+    graph: Shared<TF_Graph>,
+    graph_def: Option<&TF_Buffer>,
+    options: Option<&TF_ImportGraphDefOptions>,
+    status: Option<&mut TF_Status>,
+) -> Option<Box<TF_ImportGraphDefResults>> {
+    if graph_def.is_some_and(|buffer| !buffer.data.is_null() && buffer.length == 0) {
+        let refusal =
+            weir_core::error!(Unimplemented, "a C++ GraphDef cannot be read: pass its encoding");
+        return barrier(status, None, || Err(refusal));
+    }
+    TF_GraphImportGraphDefWithResults(graph, graph_def, options, status)
+}
+
 /// Like TF_GraphImportGraphDef, and writes the outputs that the options ask for, which must be
 /// `num_return_outputs`. The options must not ask for operations.
 #[unsafe(no_mangle)]

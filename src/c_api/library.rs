@@ -2,10 +2,12 @@
 
 use std::error::Error as _;
 use std::ffi::CStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use libloading::Library;
-use weir_core::{Error, Result, error};
+use weir_core::{Error, Ledger, Result, error};
+use weir_graph::Signature;
+use weir_graph::signature::encode_op_list;
 use weir_io::files::verbatim_path;
 use weir_kernels::fork::unshielded;
 
@@ -15,22 +17,65 @@ use crate::tf_status::TF_Status;
 
 /// A shared library that has been loaded.
 pub struct TF_Library {
-    /// The encoded OpList of what it registered. There is no way for it to register anything.
-    ops: &'static CStr,
+    /// The encoded OpList of what it registered.
+    ops: Vec<u8>,
 }
 
 impl TF_Library {
-    pub(crate) fn new() -> Box<Self> {
-        Box::new(Self { ops: c"" })
+    /// Runs `start`, which loads the library at `path`.
+    pub(crate) fn new(path: Text, start: impl FnOnce(&CStr) -> Result<()>) -> Result<Box<Self>> {
+        // Constructors run only once, but each handle lists what they registered.
+        static REGISTERED: Ledger<&Signature> = Ledger::new();
+        let path = path.get().required("library_filename")?;
+        let (outcome, ops) = weir_plugins::recording(|| start(path));
+        let name = path.to_string_lossy();
+        ops.into_iter().for_each(|op| _ = REGISTERED.add(&name, op));
+        outcome.map(|()| Box::new(Self { ops: encode_op_list(REGISTERED.all(&name).copied()) }))
     }
 }
 
 pub(crate) fn load(path: &CStr) -> Result<&'static Library> {
     let path = verbatim_path(path.to_bytes())?;
-    let library = unshielded(|| open(path))
-        .map_err(|failure| refusal(failure.source().unwrap_or(&failure).to_string()))?;
-    // Its code may be in use for as long as the process runs.
-    Ok(Box::leak(Box::new(library)))
+    let home = publish_our_symbols();
+    let attempt = |path: &Path| {
+        let opened = unshielded(|| open(path));
+        // Its code may be in use for as long as the process runs.
+        opened
+            .map(|library| &*Box::leak(Box::new(library)))
+            .map_err(|it| it.source().unwrap_or(&it).to_string())
+    };
+    let mut loaded = attempt(path);
+    // A plugin may name the empty libraries that lie beside us, where the loader does not look.
+    for name in ["libtensorflow_framework.so.2", "libtensorflow_cc.so.2"].repeat(2) {
+        let is_missing = loaded.as_ref().is_err_and(|complaint| complaint.starts_with(name));
+        if is_missing
+            && home.as_ref().is_some_and(|home| attempt(&home.with_file_name(name)).is_ok())
+        {
+            loaded = attempt(path);
+        }
+    }
+    loaded.map_err(refusal)
+}
+
+/// A plugin imports our functions from the process, where a host such as Python has not put them.
+/// Gives the path of our own file.
+#[cfg(unix)]
+fn publish_our_symbols() -> Option<PathBuf> {
+    let mut found = std::mem::MaybeUninit::<libc::Dl_info>::uninit();
+    // SAFETY: `dladdr` fills `found` when it succeeds, and `dlopen` only changes the flags of a
+    // library that is loaded already.
+    unsafe {
+        let is_found = libc::dladdr(publish_our_symbols as *const _, found.as_mut_ptr()) != 0;
+        let file = is_found.then(|| found.assume_init().dli_fname).filter(|it| !it.is_null())?;
+        libc::dlopen(file, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_GLOBAL);
+        verbatim_path(CStr::from_ptr(file).to_bytes()).ok().map(Into::into)
+    }
+}
+
+/// Elsewhere a plugin names the library that it imports from.
+#[cfg(not(unix))]
+fn publish_our_symbols() -> Option<PathBuf> {
+    None
 }
 
 /// Binds every symbol now, so that a missing one is an error and not a later crash.
@@ -47,44 +92,39 @@ fn open(path: &Path) -> Result<Library, libloading::Error> {
     unsafe { Library::new(path) }
 }
 
-/// Puts what a missing symbol means ahead of the loader's `complaint`.
+/// Says what a missing symbol in the loader's `complaint` means.
 fn refusal(complaint: String) -> Error {
-    let symbol = complaint.split_once("undefined symbol: ").map_or("", |(_, symbol)| symbol);
+    let (file, symbol) = complaint.split_once(": undefined symbol: ").unwrap_or_default();
     let namespaces = ["10tensorflow", "3tsl", "4absl", "6google8protobuf"];
     if symbol.starts_with("_Z") && namespaces.iter().any(|name| symbol.contains(name)) {
         error!(
             NotFound,
-            "the library needs TensorFlow's C++ symbols, which Weir lacks: {complaint}"
+            "the library needs TensorFlow's C++ ABI, which Weir lacks: only plugins that use the C API alone can be loaded ('{file}')"
         )
     } else if symbol.starts_with("TF_") {
-        error!(
-            NotFound,
-            "the library needs a C function that Weir lacks or that the host loaded privately: {complaint}"
-        )
+        error!(NotFound, "the library needs a C function that Weir lacks: {complaint}")
     } else {
         error!(NotFound, "{complaint}")
     }
 }
 
-/// Loads a shared library, which runs its constructors. Returns null on failure, as for a library of
-/// ops written in C++. Free the handle with TF_DeleteLibraryHandle.
+/// Loads a shared library, which runs its constructors but not its TF_InitKernel. Returns null on
+/// failure, as for a library of ops written against TensorFlow's C++ API. Free the handle with
+/// TF_DeleteLibraryHandle.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_LoadLibrary(
     library_filename: Text,
     status: Option<&mut TF_Status>,
 ) -> Option<Box<TF_Library>> {
-    catch(status, None, || {
-        load(library_filename.get().required("library_filename")?)?;
-        Ok(Some(TF_Library::new()))
-    })
+    catch(status, None, || TF_Library::new(library_filename, |path| load(path).map(drop)).map(Some))
 }
 
-/// Returns the encoded OpList of the ops that the library registered, which the handle owns. It is
-/// empty, because libraries cannot register ops.
+/// Returns the encoded OpList of the ops that the library registered, which the handle owns.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_GetOpList(lib_handle: Shared<TF_Library>) -> TF_Buffer {
-    let ops = lib_handle.get().map_or(c"", |library| library.ops);
-    TF_Buffer { data: ops.as_ptr().cast(), length: ops.count_bytes(), data_deallocator: None }
+    let ops = lib_handle.get().map_or(&[][..], |library| &library.ops);
+    let data = if ops.is_empty() { c"".as_ptr().cast() } else { ops.as_ptr().cast() };
+    TF_Buffer { data, length: ops.len(), data_deallocator: None }
 }
 
 /// Frees the handle. The library stays loaded.

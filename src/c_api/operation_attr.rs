@@ -29,6 +29,28 @@ pub struct TF_AttrMetadata {
     pub total_size: i64,
 }
 
+impl TF_AttrMetadata {
+    pub(crate) fn of(node: &Node, name: &str) -> Result<Self> {
+        let size = |attr: &Attr| match attr {
+            Attr::String(string) => string.len() as i64,
+            Attr::Shape(shape) => rank(shape).into(),
+            _ => -1,
+        };
+        let (kind, list_size, total_size) = match find(node, name, Code::InvalidArgument)? {
+            Attr::List(items) => {
+                let declared = || node.signature().attr(name).map_or("string", |spec| &spec.kind);
+                let kind = items.first().map_or_else(declared, |item| item.kind());
+                let total = items.iter().map(|item| size(item).max(0)).sum();
+                let has_sizes = matches!(items.first(), Some(Attr::String(_) | Attr::Shape(_)));
+                (kind, items.len() as i64, if has_sizes { total } else { -1 })
+            }
+            attr => (attr.kind(), -1, size(attr)),
+        };
+        let r#type = attr_type(kind);
+        Ok(Self { is_list: (list_size >= 0).into(), list_size, r#type, total_size })
+    }
+}
+
 /// The getters differ in the code that they give for a `missing` attribute, as TensorFlow's do.
 fn find<'a>(node: &'a Node, name: &str, missing: Code) -> Result<&'a Attr> {
     node.any_attr(name).map_err(|cause| Error::new(missing, cause))
@@ -74,6 +96,23 @@ unsafe fn pack<T: Copy>(
     Ok(starts.collect())
 }
 
+/// Copies up to `most` strings into `storage`, and writes where each starts and its length.
+///
+/// # Safety
+/// Each pointer is null or has the room that goes with it.
+pub(crate) unsafe fn write_strings(
+    strings: Vec<impl AsRef<[u8]>>,
+    (starts, lengths, most): (*mut *mut c_void, *mut usize, c_int),
+    (storage, room): (*mut c_void, usize),
+) -> Result<()> {
+    let strings = first(strings, most);
+    // SAFETY: The caller promises the room.
+    unsafe {
+        fill(starts.cast(), most, pack(&strings, storage.cast::<u8>(), room)?)?;
+        fill(lengths, most, strings.iter().map(|string| string.as_ref().len())).map(drop)
+    }
+}
+
 fn first<T>(mut items: Vec<T>, most: c_int) -> Vec<T> {
     items.truncate(usize::try_from(most).unwrap_or(0));
     items
@@ -96,24 +135,7 @@ pub extern "C" fn TF_OperationGetAttrMetadata(
     status: Option<&mut TF_Status>,
 ) -> TF_AttrMetadata {
     inspect(oper, status, TF_AttrMetadata::default(), |view| {
-        let (node, name) = (&view.vertex.node, attr_name.required("attr_name")?);
-        let size = |attr: &Attr| match attr {
-            Attr::String(string) => string.len() as i64,
-            Attr::Shape(shape) => rank(shape).into(),
-            _ => -1,
-        };
-        let (kind, list_size, total_size) = match find(node, name, Code::InvalidArgument)? {
-            Attr::List(items) => {
-                let declared = || node.signature().attr(name).map_or("string", |spec| &spec.kind);
-                let kind = items.first().map_or_else(declared, |item| item.kind());
-                let total = items.iter().map(|item| size(item).max(0)).sum();
-                let has_sizes = matches!(items.first(), Some(Attr::String(_) | Attr::Shape(_)));
-                (kind, items.len() as i64, if has_sizes { total } else { -1 })
-            }
-            attr => (attr.kind(), -1, size(attr)),
-        };
-        let r#type = attr_type(kind);
-        Ok(TF_AttrMetadata { is_list: (list_size >= 0).into(), list_size, r#type, total_size })
+        TF_AttrMetadata::of(&view.vertex.node, attr_name.required("attr_name")?)
     })
 }
 
@@ -145,12 +167,8 @@ pub unsafe extern "C" fn TF_OperationGetAttrStringList(
     status: Option<&mut TF_Status>,
 ) {
     read((oper, attr_name, status), Code::InvalidArgument, |strings: Vec<Bytes>| {
-        let strings = first(strings, max_values);
         // SAFETY: The host promises the room that each count says.
-        unsafe {
-            fill(values.cast(), max_values, pack(&strings, storage.cast::<u8>(), storage_size)?)?;
-            fill(lengths, max_values, strings.iter().map(Bytes::len))
-        }
+        unsafe { write_strings(strings, (values, lengths, max_values), (storage, storage_size)) }
     });
 }
 

@@ -5,7 +5,8 @@ use std::ffi::c_char;
 use parking_lot::Mutex;
 use weir_core::{Result, error};
 use weir_graph::ApiDefs;
-use weir_graph::signature::{encode_kernel_list, encode_op_list};
+use weir_graph::signature::{catalog, encode_op_list};
+use weir_proto::{KernelDef, KernelList, Message};
 
 use crate::ffi::{Shared, Text, array, barrier};
 use crate::tf_buffer::TF_Buffer;
@@ -14,9 +15,14 @@ use crate::tf_status::TF_Status;
 /// How each op of a list is presented in a binding: its names, order of arguments and documentation.
 pub struct TF_ApiDefMap(Mutex<ApiDefs>);
 
-fn kernels(wanted: impl Fn(&&str) -> bool) -> Result<Option<Box<TF_Buffer>>> {
+fn kernels(wanted: impl Fn(&str) -> bool) -> Result<Option<Box<TF_Buffer>>> {
     let ops = weir::registry().iter().map(|op| op.name).chain(weir::built_in_ops());
-    TF_Buffer::holding(&encode_kernel_list(ops.filter(wanted))).map(Some)
+    let own =
+        ops.map(|op| KernelDef { op: op.into(), device_type: "CPU".into(), ..Default::default() });
+    let all = own.chain(weir_plugins::kernel_defs().cloned());
+    let mut kernel = Vec::from_iter(all.filter(|def| wanted(&def.op)));
+    kernel.sort_by(|a, b| a.op.cmp(&b.op));
+    TF_Buffer::holding(&KernelList { kernel }.encode_to_vec()).map(Some)
 }
 
 /// # Safety
@@ -31,11 +37,12 @@ unsafe fn utf8<'a>(start: *const c_char, len: usize, name: &str) -> Result<&'a s
 /// it with TF_DeleteBuffer.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_GetAllOpList() -> Option<Box<TF_Buffer>> {
-    barrier(None, None, || TF_Buffer::holding(&encode_op_list()).map(Some))
+    let ops = catalog::names().filter_map(catalog::find).map(|signature| &**signature);
+    barrier(None, None, || TF_Buffer::holding(&encode_op_list(ops)).map(Some))
 }
 
-/// Returns an encoded KernelList with one CPU entry for each op that can run. Free it with
-/// TF_DeleteBuffer.
+/// Returns an encoded KernelList with one CPU entry for each op that the library can run, and one
+/// for each kernel of a plugin. Free it with TF_DeleteBuffer.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_GetAllRegisteredKernels(
     status: Option<&mut TF_Status>,
@@ -49,7 +56,7 @@ pub extern "C" fn TF_GetRegisteredKernelsForOp(
     name: Text,
     status: Option<&mut TF_Status>,
 ) -> Option<Box<TF_Buffer>> {
-    barrier(status, None, || name.required("name").and_then(|name| kernels(|op| *op == name)))
+    barrier(status, None, || name.required("name").and_then(|name| kernels(|op| op == name)))
 }
 
 /// Returns the default ApiDefs for an encoded OpList, or null on failure. Free them with

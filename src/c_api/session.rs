@@ -4,7 +4,8 @@ use std::ffi::{c_int, c_void};
 use std::sync::Arc;
 
 use weir::{RunOptions, Session, SessionOptions};
-use weir_core::{Bytes, Result, bail, ensure};
+use weir_cluster::RemoteSession;
+use weir_core::{Bytes, Result, ensure};
 
 use super::graph::TF_Graph;
 use crate::ffi::{self, Required, Shared, Text, barrier, texts};
@@ -15,7 +16,7 @@ use crate::tf_status::TF_Status;
 #[derive(Default)]
 pub struct TF_SessionOptions {
     target: String,
-    config: Bytes,
+    pub(crate) config: Bytes,
 }
 
 /// Runs a graph and holds its variables. Any number of threads may run one session at once.
@@ -26,10 +27,12 @@ pub struct TF_Session {
 
 pub(crate) fn session_options(options: Option<&TF_SessionOptions>) -> Result<SessionOptions> {
     let TF_SessionOptions { target, config } = options.required("the session options")?;
-    if !target.is_empty() {
-        bail!(NotFound, "target '{target}' is not supported: only an empty one, for this process");
+    let options = SessionOptions::from_config(config)?;
+    if target.is_empty() {
+        return weir::with_plugins(&options);
     }
-    SessionOptions::from_config(config)
+    let master = Arc::new(RemoteSession::new(target, config.clone())?);
+    Ok(SessionOptions { master: Some(master), ..options })
 }
 
 #[inline]
@@ -43,7 +46,8 @@ pub extern "C" fn TF_NewSessionOptions() -> Option<Box<TF_SessionOptions>> {
     Some(Box::default())
 }
 
-/// Says where sessions run. The default, an empty target, is this process.
+/// Says where sessions run. The default, an empty target, is this process. With
+/// `grpc://host:port`, that task of a cluster runs the graph, on the devices of all tasks.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_SetTarget(options: Option<&mut TF_SessionOptions>, target: Text) {
     if let Some(options) = options {
@@ -51,7 +55,7 @@ pub extern "C" fn TF_SetTarget(options: Option<&mut TF_SessionOptions>, target: 
     }
 }
 
-/// Sets the options from a copy of an encoded ConfigProto. Settings for GPUs have no effect.
+/// Sets the options from a copy of an encoded ConfigProto. Its GPUOptions have no effect.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TF_SetConfig(
     options: Option<&mut TF_SessionOptions>,

@@ -11,8 +11,11 @@
 
 mod attr_builder;
 mod checkpoint;
+mod cluster;
 mod eager;
 mod graph;
 mod options;
+mod pluggable_device;
 mod queue;
 mod shape_list;
+mod xla;

@@ -1,3 +1,5 @@
 //! The headers in `tensorflow/c/experimental`.
 
+pub mod filesystem;
+pub mod grappler;
 mod next_pluggable_device;

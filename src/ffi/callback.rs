@@ -8,6 +8,7 @@ use weir_kernels::fork;
 use crate::tf_status::TF_Status;
 
 /// A `void*` that we only hand back to the host.
+#[derive(Debug)]
 pub struct HostData(*mut c_void);
 
 // SAFETY: We never read it, and the API says that callbacks come on any thread that calls us.

@@ -76,6 +76,7 @@ impl<T> Out<T> {
 /// A `const char*` that ends with a zero.
 #[derive(Default)]
 #[repr(transparent)]
+#[derive(Clone, Copy)]
 pub struct Text(*const c_char);
 
 impl Text {

@@ -23,6 +23,8 @@ pub struct HostTensor {
     owned_strings: usize,
     /// Whether the memory is ours and no other handle has shared it.
     exclusive: AtomicBool,
+    /// Whether TF_DeleteTensor must leave it alone.
+    pub is_on_loan: bool,
 }
 
 impl HostTensor {
@@ -80,7 +82,20 @@ impl HostTensor {
             true => Tensor::from_foreign(dtype, &dims, Box::new(memory))?,
             false => Tensor::from_foreign(DType::U8, &[len], Box::new(memory))?,
         };
-        Ok(Self { dtype, dims, data, len, memory, owned_strings: 0, exclusive: false.into() })
+        Ok(Self::over(dtype, dims, (data, len), memory))
+    }
+
+    #[inline]
+    fn over(dtype: DType, dims: Dims, (data, len): (*mut u8, usize), memory: Tensor) -> Self {
+        let (owned_strings, exclusive, is_on_loan) = Default::default();
+        Self { dtype, dims, data, len, memory, owned_strings, exclusive, is_on_loan }
+    }
+
+    /// A handle to the elements of `tensor` where they are.
+    #[inline]
+    fn in_place(tensor: Tensor) -> Result<Self> {
+        let bytes = tensor.bytes().map(|bytes| (bytes.as_ptr().cast_mut(), bytes.len()))?;
+        Ok(Self::over(tensor.dtype(), copy_dims(tensor.dims()), bytes, tensor))
     }
 
     /// Hands `tensor` to the host. Nothing that we do afterwards changes what the host sees.
@@ -92,40 +107,37 @@ impl HostTensor {
             DType::Resource | DType::Variant => (std::ptr::null_mut(), 0),
             _ => (tensor.expose()?, tensor.len() * dtype.width()),
         };
-        let exclusive = true.into();
-        Ok(Self { dtype, dims, data, len, memory: tensor, owned_strings: 0, exclusive })
+        let mut exposed = Self::over(dtype, dims, (data, len), tensor);
+        exposed.exclusive = true.into();
+        Ok(exposed)
     }
 
     /// Like [`Self::expose`], but numbers that the host can already reach stay where they are.
     pub fn share(tensor: Tensor) -> Result<Self> {
-        if !(tensor.dtype().is_plain() && tensor.expose_in_place()) {
+        let stays = tensor.dtype().is_plain() && tensor.expose_in_place();
+        if stays { Self::in_place(tensor) } else { Self::expose(tensor) }
+    }
+
+    /// A plugin's view of `tensor`, which shares its numbers with whoever else has them. The plugin
+    /// writes only to a tensor that it was given to fill, and only during its call.
+    #[inline]
+    pub fn lend(tensor: Tensor) -> Result<Self> {
+        if !tensor.dtype().is_plain() {
             return Self::expose(tensor);
         }
-        let (dtype, dims) = (tensor.dtype(), copy_dims(tensor.dims()));
-        let (data, len) = (tensor.bytes()?.as_ptr().cast_mut(), tensor.len() * dtype.width());
-        Ok(Self {
-            dtype,
-            dims,
-            data,
-            len,
-            memory: tensor,
-            owned_strings: 0,
-            exclusive: false.into(),
-        })
+        let is_aligned = tensor.bytes()?.as_ptr().addr().is_multiple_of(ALIGNMENT);
+        Self::in_place(if is_aligned { tensor } else { tensor.copy()? })
+    }
+
+    /// Another handle to the same bytes. The string cells among them stay this one's to free.
+    pub fn alias(&self) -> Self {
+        self.exclusive.store(false, Relaxed);
+        Self::over(self.dtype, self.dims.clone(), (self.data, self.len), self.memory.clone())
     }
 
     /// A tensor that has no bytes for the host to see.
     pub fn out_of_reach(tensor: Tensor) -> Self {
-        let (dtype, dims, data) = (tensor.dtype(), copy_dims(tensor.dims()), std::ptr::null_mut());
-        Self {
-            dtype,
-            dims,
-            data,
-            len: 0,
-            memory: tensor,
-            owned_strings: 0,
-            exclusive: false.into(),
-        }
+        Self::over(tensor.dtype(), copy_dims(tensor.dims()), (std::ptr::null_mut(), 0), tensor)
     }
 
     fn expose_strings(strings: &[Bytes], dims: Dims) -> Result<Self> {
@@ -189,9 +201,9 @@ impl HostTensor {
             && self.dtype.is_plain()
             && bytes_needed(dtype, &dims)? == bytes_needed(self.dtype, &self.dims)?;
         ensure!(fits, "cannot view {} {:?} as {dtype} {dims:?}", from.0, from.1);
-        self.exclusive.store(false, Relaxed);
-        let (data, len, memory) = (self.data, self.len, self.memory.clone());
-        Ok(Self { dtype, dims, data, len, memory, owned_strings: 0, exclusive: false.into() })
+        let mut alias = self.alias();
+        (alias.dtype, alias.dims) = (dtype, dims);
+        Ok(alias)
     }
 
     pub fn is_exclusive(&self) -> bool {

@@ -1,6 +1,9 @@
 //! Has the C compiler compare our headers with the facts that `tools/record_abi.py` recorded.
 
-use crate::common::{compile, declared, root};
+use std::collections::BTreeSet;
+use std::fs;
+
+use crate::common::{compile, declared, files, root};
 use crate::generate::headers;
 
 const FACTS: &str = include_str!("tensorflow.tsv");
@@ -70,4 +73,26 @@ fn nested_includes_and_guards_are_tensorflows() {
         }
         compile("guards.cc", "c++", "c++11", &source);
     }
+}
+
+/// test_nulls.py calls every function too, but asserts no effect.
+#[test]
+fn each_of_tensorflows_functions_is_declared_and_tested() {
+    let plugins_define = ["TF_InitGraph", "TF_InitKernel", "TF_InitPlugin"];
+    let mut theirs: BTreeSet<_> = facts("function").map(|[_, name, _]| name).collect();
+    theirs.retain(|name| !plugins_define.contains(name));
+    assert_eq!(theirs.len(), 646);
+
+    let ours: BTreeSet<_> = headers().iter().flat_map(|header| declared(header)).collect();
+    let not_in_ci = ["test_nulls.py", "live", "mixed", "gcs", "packages", "__pycache__"];
+    let mut tests = [files(&root().join("ctests")), files(&root().join("python_tests"))].concat();
+    tests.retain(|path| {
+        !not_in_ci
+            .iter()
+            .any(|part| path.strip_prefix(root()).unwrap().iter().any(|it| it == *part))
+    });
+    let text: String = tests.iter().map(|path| fs::read_to_string(path).unwrap()).collect();
+    let named: BTreeSet<_> = text.split(|it: char| !it.is_alphanumeric() && it != '_').collect();
+    theirs.retain(|name| !ours.contains(*name) || !named.contains(name));
+    assert!(theirs.is_empty(), "not declared, or not tested: {theirs:?}");
 }

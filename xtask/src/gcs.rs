@@ -11,8 +11,6 @@ pub fn test_gcs() -> Result {
     loopback_only(Environment::tools()?.program("pytest"))
         .arg("python_tests/gcs")
         .env("PYTHONPATH", Environment::gcs()?.packages()?)
-        // The plugin names libtensorflow_framework.so.2.
-        .env("LD_LIBRARY_PATH", prefix.join("lib"))
         .env("TENSORFLOW_PREFIX", prefix)
         .run()
 }

@@ -4,10 +4,12 @@
 
 mod bench;
 mod clients;
+mod clusters;
 mod compare;
 mod conformance;
 mod demo;
 mod dist;
+mod gcs;
 mod headers;
 mod install;
 mod lint;
@@ -41,6 +43,7 @@ With a C compiler for 64-bit Arm and qemu-user too:
 With Python too (the tools are installed under target/venv):
   test                  Run the Rust, C and Python tests
   test-xla              Run only those that need a PJRT plugin
+  test-gcs              Run the plugin for gs:// against an emulator, with no network (needs unshare)
   lint                  Check formatting, lints and Python types
   dist [CPU...]         Make tarballs and wheels for x86_64 and aarch64 in target/dist
   test-packages [ARG]   Install those and the repository as users would; ARGs go to pytest
@@ -48,13 +51,17 @@ With Python too (the tools are installed under target/venv):
 With real TensorFlow too (about 2 GB, installed under target/venv):
   bench [MODEL...]      Time models and fixed costs beside TensorFlow, ONNX Runtime and OpenVINO,
                         and show each ratio beside its target (see bench --help)
+  bench-clusters        Time remote ops, transfers and all-reduces beside a cluster of TensorFlow
+  bench-custom-ops      Time a kernel written in C beside a built-in one
   bench-eager           Time starting a context and one eager op beside TensorFlow
+  bench-files [MODEL..] Count the reads of a filesystem plugin as a model loads, beside TensorFlow
   bench-graphs          Time building, importing and planning large graphs beside TensorFlow
   bench-jax [MODEL...]  Time four JAX exports beside TensorFlow, at three batch sizes
   bench-ops [OP...]     Time the 100 most used ops beside TensorFlow, at two sizes
   bench-training        Time a training step of three networks beside TensorFlow's tf.function
   bench-xla [PART...]   Check and time models through a PJRT plugin (see bench-xla --help)
   clients [rust|tfjs]   Run the test suites of the Rust crate and of tfjs-node (needs Node.js 20)
+  clusters [ARG...]     Test clusters that mix Weir and TensorFlow; ARGs go to pytest
   compare [ARG...]      Run whole models and the C tests on both libraries; ARGs go to pytest
   conformance [NAME...] Compare ops with TensorFlow on random cases (see conformance --help)
   models [NAME...]      Export varied models with TensorFlow, and check that Weir gives its answers
@@ -77,6 +84,7 @@ fn dispatch(arguments: &[&str]) -> Result {
         ["install", "--prefix", prefix] => install::install(&std::path::absolute(prefix)?),
         ["headers"] => headers::headers(),
         ["test"] => test::test(),
+        ["test-gcs"] => gcs::test_gcs(),
         ["test-xla"] => xla::test_xla(),
         ["test-neon", filters @ ..] => neon::test_neon(filters),
         ["test-packages", options @ ..] => test::test_packages(options),
@@ -84,7 +92,10 @@ fn dispatch(arguments: &[&str]) -> Result {
         ["dist", cpus @ ..] => dist::dist(cpus),
         ["lint"] => lint::lint(),
         ["bench", options @ ..] => bench::bench(options),
+        ["bench-clusters", options @ ..] => clusters::bench_clusters(options),
+        ["bench-custom-ops"] => bench::bench_part("custom_ops", &[]),
         ["bench-eager"] => bench::bench_part("eager", &[]),
+        ["bench-files", models @ ..] => bench::bench_part("files", models),
         ["bench-graphs"] => bench::bench_part("graphs", &[]),
         ["bench-jax", models @ ..] => bench::bench_part("jax_exports", models),
         ["bench-ops", options @ ..] => bench::bench_part("ops", options),
@@ -92,6 +103,7 @@ fn dispatch(arguments: &[&str]) -> Result {
         ["bench-xla", options @ ..] => xla::bench_xla(options),
         ["clients"] => clients::clients(None),
         ["clients", name] => clients::clients(Some(name)),
+        ["clusters", options @ ..] => clusters::clusters(options),
         ["compare", options @ ..] => compare::compare(options),
         ["conformance", options @ ..] => conformance::conformance(options),
         ["models", names @ ..] => models::models(names),

@@ -14,10 +14,12 @@ const TARGETS: [&str; 5] = [
 pub fn check_targets(targets: &[&str]) -> Result {
     for target in if targets.is_empty() { &TARGETS } else { targets } {
         add_rust_target(target)?;
-        // This stands in for building the JPEG library, which would need the target's C compiler.
+        // These stand in for building the JPEG and TLS libraries, which would need the target's C compiler.
         let no_jpeg = format!("target.{target}.jpeg.rustc-link-lib = []");
+        let no_ring = format!("target.{target}.ring_core_0_17_14_.rustc-link-lib = []");
         cargo()
-            .args(["clippy", "--target", target, "--config", &no_jpeg, "--", "-D", "warnings"])
+            .args(["clippy", "--target", target, "--config", &no_jpeg, "--config", &no_ring])
+            .args(["--", "-D", "warnings"])
             .run()?;
     }
     Ok(())

@@ -11,7 +11,7 @@ use weir_io::files;
 use crate::failure::{Blame, EXIT_CODES, Exit, Failure, Outcome};
 use crate::progress::Progress;
 
-/// Shows, checks, runs and times TensorFlow SavedModels.
+/// Shows, checks, runs and times TensorFlow SavedModels, and serves as a task of a cluster.
 #[derive(Parser)]
 #[command(name = "weir", version, after_help = EXIT_CODES)]
 pub struct Arguments {
@@ -36,7 +36,19 @@ pub enum Command {
     Run(Run),
     /// Time a model, and list its costliest steps
     Bench(Bench),
+    /// Serve as one task of a TensorFlow cluster, until SIGTERM or Ctrl-C
+    #[command(after_help = WORKER_EXAMPLES)]
+    Worker(Worker),
 }
+
+const WORKER_EXAMPLES: &str = "\
+A worker runs whatever it is sent, and asks for no password. It listens only on its own address in
+the cluster, unless WEIR_LISTEN_HOST names another. Keep that address private, or use TLS.
+
+Examples:
+  weir worker --cluster worker=localhost:2222
+  weir worker --cluster ps=a:2222 --cluster worker=b:2222,c:2222 --job worker --task 1
+  TF_CONFIG='{\"cluster\": {\"ps\": [\"a:2222\"]}, \"task\": {\"type\": \"ps\", \"index\": 0}}' weir worker";
 
 const RUN_EXAMPLES: &str = "\
 Examples:
@@ -114,6 +126,25 @@ pub struct Bench {
     /// Write the steps of one run as a trace that ui.perfetto.dev opens
     #[arg(long, value_name = "FILE")]
     pub trace: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Worker {
+    /// A job and the addresses of its tasks. Give one for each job [default: from TF_CONFIG]
+    #[arg(long, value_name = "JOB=HOST:PORT,...")]
+    pub cluster: Vec<String>,
+    /// The job of this task [default: from TF_CONFIG, or the only one]
+    #[arg(long, value_name = "NAME")]
+    pub job: Option<String>,
+    /// The index of this task in its job [default: from TF_CONFIG, or 0]
+    #[arg(long, value_name = "INDEX", value_parser = clap::value_parser!(i32).range(0..))]
+    pub task: Option<i32>,
+    /// The threads that share each step [default: one for each core]
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    pub threads: u16,
+    /// The task that forms the groups of collective ops, such as /job:worker/task:0
+    #[arg(long, value_name = "TASK")]
+    pub collective_leader: Option<String>,
 }
 
 fn range(text: &str) -> Result<[f32; 2], &'static str> {

@@ -10,7 +10,8 @@ Exit codes:
   3  The model cannot be read
   4  The model needs something that Weir lacks
   5  An input cannot be read, or does not fit the model
-  6  An output cannot be written";
+  6  An output cannot be written
+  7  A worker cannot start";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -21,6 +22,7 @@ pub enum Exit {
     Unsupported = 4,
     Input = 5,
     Output = 6,
+    Worker = 7,
 }
 
 pub struct Failure {

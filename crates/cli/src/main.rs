@@ -13,6 +13,7 @@ mod progress;
 mod report;
 mod run;
 mod show;
+mod worker;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
@@ -27,12 +28,13 @@ use crate::report::Report;
 
 fn main() -> ExitCode {
     let Arguments { command, json, quiet } = Arguments::parse();
-    let progress = Progress::start(!quiet);
+    let progress = Progress::start(!quiet && !matches!(command, Command::Worker(_)));
     let outcome = match &command {
         Command::Show(options) => show::show(options, &progress),
         Command::Check(options) => check::check(options, &progress),
         Command::Run(options) => run::run(options, json, &progress),
         Command::Bench(options) => bench::bench(options, &progress),
+        Command::Worker(options) => worker::serve(options, json),
     };
     drop(progress);
     let report = outcome.unwrap_or_else(|Failure { exit, error }| {

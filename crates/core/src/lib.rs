@@ -8,6 +8,7 @@ mod device_name;
 mod dtype;
 mod element;
 mod error;
+mod ledger;
 pub mod log;
 mod object;
 mod shape;
@@ -22,6 +23,7 @@ pub use device_name::DeviceName;
 pub use dtype::DType;
 pub use element::{Bool, Cell, Complex32, Complex64, Element, bf16, f16};
 pub use error::{Code, Error, Result, ResultExt};
+pub use ledger::Ledger;
 pub use object::{Object, Opaque, VariantParts, WeakObject};
 pub use shape::{
     Dim, Dims, MAX_RANK, PartialShape, axis_index, copy_dims, element_count, merge_dims,

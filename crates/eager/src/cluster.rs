@@ -52,6 +52,7 @@ pub struct Call<'a> {
     /// They fit the node, and each is local or remote.
     pub inputs: &'a [Arc<Handle>],
     pub cancellation: Option<&'a Arc<Cancellation>>,
+    pub places_softly: bool,
 }
 
 /// A tensor that another task holds, or has yet to make.
@@ -160,7 +161,8 @@ impl Operation {
             op.check_policy(&location)?;
         }
         let (inputs, cancellation) = (&op.inputs[..], op.cancellation.as_ref());
-        let call = Call { context: &context, node, library, location, inputs, cancellation };
+        let (context, places_softly) = (&context, context.places_softly.load(Ordering::Relaxed));
+        let call = Call { context, node, library, location, inputs, cancellation, places_softly };
         let outputs = cluster.execute(&call)?;
         let location = call.location;
         if outputs.is_some() {

@@ -103,7 +103,9 @@ impl Context {
         Ok(Prepared {
             signature: signature.clone(),
             is_pure: cpu.location.kind() == c"CPU"
-                && self.registry.find(name).is_some_and(|op| op.effects(&runner) == Effects::None),
+                && self.registry.find(name).is_some_and(|op| {
+                    op.effects(&runner) == Effects::None || (op.is_shareable)(&runner)
+                }),
             node: runner,
             kernel,
             functions: functions.collect(),

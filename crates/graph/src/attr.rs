@@ -238,7 +238,11 @@ impl Attrs {
 
     pub fn from_proto(protos: &BTreeMap<String, AttrValue>) -> Result<Self> {
         let parse = |(name, proto): (&String, _)| {
-            Ok((name.clone(), Attr::from_proto(proto).within(|| format!("attribute '{name}'"))?))
+            let attr = Attr::from_proto(proto).or_else(|cause| match name.starts_with('_') {
+                true => Attr::from_proto(&without_symbolic_sizes(proto.clone())),
+                false => Err(cause),
+            });
+            Ok((name.clone(), attr.within(|| format!("attribute '{name}'"))?))
         };
         protos.iter().map(parse).collect::<Result<_>>().map(Self)
     }
@@ -263,6 +267,18 @@ impl Attrs {
     fn position(&self, name: &str) -> Result<usize, usize> {
         self.0.binary_search_by(|(known, _)| known.as_str().cmp(name))
     }
+}
+
+/// In the notes that TensorFlow's optimizer leaves on a node, sizes below -1 are unknown ones that it
+/// tells apart.
+fn without_symbolic_sizes(mut proto: AttrValue) -> AttrValue {
+    let shapes = match &mut proto.value {
+        Some(Value::Shape(shape)) => std::slice::from_mut(shape),
+        Some(Value::List(list)) => &mut list.shape[..],
+        _ => &mut [],
+    };
+    shapes.iter_mut().flat_map(|shape| &mut shape.dim).for_each(|dim| dim.size = dim.size.max(-1));
+    proto
 }
 
 impl<'a> FromIterator<(&'a str, Attr)> for Attrs {

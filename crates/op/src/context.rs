@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
 
 use once_cell::sync::Lazy;
 use weir_core::{Arena, DType, DeviceName, Element, Result, Tensor, bail};
@@ -24,6 +25,7 @@ pub struct Context<'a> {
     /// That of the step, if the run is a part of one.
     pub rendezvous: Option<&'a dyn Rendezvous>,
     arena: RefCell<&'a mut Arena>,
+    step_id: Cell<i64>,
     flops: Cell<usize>,
     label: Cell<Option<&'static str>>,
 }
@@ -47,6 +49,7 @@ impl<'a> Context<'a> {
             has_many_plans,
             rendezvous: None,
             arena,
+            step_id: Cell::new(0),
             flops: Cell::new(0),
             label: Cell::new(None),
         }
@@ -84,6 +87,16 @@ impl<'a> Context<'a> {
             Some(rendezvous) => work(rendezvous),
             None => work(&*self.task.rendezvous()),
         }
+    }
+
+    /// Tells this run from others. The parts of a cluster's step have the same number.
+    pub fn step_id(&self) -> i64 {
+        static NEXT: AtomicI64 = AtomicI64::new(1);
+        if self.step_id.get() == 0 {
+            let shared = self.rendezvous.map(|step| step.step_id()).filter(|&id| id != 0);
+            self.step_id.set(shared.unwrap_or_else(|| NEXT.fetch_add(1, Ordering::Relaxed)));
+        }
+        self.step_id.get()
     }
 
     /// Whether a kernel may go on waiting. See [`crate::Monitor::wait`].

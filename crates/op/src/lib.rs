@@ -29,7 +29,7 @@ pub use functions::{Drawing, FunctionalKernelFn, Functions};
 pub use inputs::{Inputs, Source, Value};
 pub use kernel::{Kernel, Outputs};
 pub use op::{Effects, ExpansionFn, KernelFn, Op, ShapeFn};
-pub use registry::Registry;
+pub use registry::{Registry, Rewriter};
 pub use resources::Resources;
 pub use task::{Device, Link, RemoteCall, Task};
 pub use variable::Variable;

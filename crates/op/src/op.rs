@@ -51,11 +51,17 @@ pub struct Op {
     pub is_blocking: bool,
     /// See [`Self::opaque`].
     pub is_opaque: bool,
+    /// Whether a node's kernel keeps no state although the op has effects, and so serves anyone.
+    pub is_shareable: fn(&Node) -> bool,
+    /// Whether the node that `kernel` gets has the attribute [`Self::INPUT_NAMES`] in a graph.
+    pub reads_input_names: bool,
     effects: Option<Effects>,
     effects_of: fn(&Node) -> Effects,
 }
 
 impl Op {
+    pub const INPUT_NAMES: &str = "_input_names";
+
     pub const fn new(name: &'static str, shape: ShapeFn, kernel: KernelFn) -> Self {
         Self {
             name,
@@ -66,6 +72,8 @@ impl Op {
             gradient: Gradient::Undefined,
             is_blocking: false,
             is_opaque: false,
+            is_shareable: |_| false,
+            reads_input_names: false,
             effects: None,
             effects_of: Effects::assumed,
         }
@@ -119,7 +127,7 @@ impl Op {
 
     /// Like [`Self::with_effects`], for an op whose attributes decide.
     pub const fn with_effects_of(self, effects_of: fn(&Node) -> Effects) -> Self {
-        Self { effects_of, ..self }
+        Self { effects_of, effects: None, ..self }
     }
 
     pub fn effects(&self, node: &Node) -> Effects {

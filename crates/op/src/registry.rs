@@ -1,7 +1,7 @@
 //! What the runtime is handed: the ops that can run, and the passes that make them faster.
 
 use rustc_hash::FxHashMap;
-use weir_core::{Arena, DType, Result, bail};
+use weir_core::{Arena, Bytes, DType, Ledger, Result, bail};
 use weir_graph::{Attrs, Fact, Library, Node};
 use weir_kernels::FloatMode;
 
@@ -11,11 +11,37 @@ use crate::{Context, Effects, Kernel, Op, shape};
 pub struct Registry {
     ops: FxHashMap<&'static str, Op>,
     passes: Vec<Box<dyn Pass>>,
+    /// The rows of plugins, of which the latest counts, also before one of our own.
+    added: Ledger<Op>,
+    rewriters: Ledger<Box<dyn Rewriter>>,
+}
+
+/// A plugin that optimizes whole graphs.
+pub trait Rewriter: Send + Sync {
+    /// Gives the GraphDef to run in place of `graph_def`. `fetched` names the tensors and nodes that
+    /// are asked for, and `kept` the nodes that must remain.
+    fn rewrite(&self, graph_def: &Bytes, fetched: &[String], kept: &[String]) -> Result<Bytes>;
 }
 
 impl Registry {
     pub fn new(ops: impl IntoIterator<Item = Op>, passes: Vec<Box<dyn Pass>>) -> Self {
-        Self { ops: ops.into_iter().map(|op| (op.name, op)).collect(), passes }
+        let (ops, (added, rewriters)) =
+            (ops.into_iter().map(|op| (op.name, op)), Default::default());
+        Self { ops: ops.collect(), passes, added, rewriters }
+    }
+
+    /// Plans and kernels that have been made stay as they are.
+    pub fn add(&self, op: Op) {
+        self.added.add(op.name, op);
+    }
+
+    pub fn add_rewriter(&self, rewriter: Box<dyn Rewriter>) {
+        self.rewriters.add("", rewriter);
+    }
+
+    /// In the order that they run.
+    pub fn rewriters(&self) -> impl Iterator<Item = &dyn Rewriter> {
+        self.rewriters.all("").map(|rewriter| &**rewriter)
     }
 
     /// In the order that they run.
@@ -24,6 +50,11 @@ impl Registry {
     }
 
     pub fn find(&self, name: &str) -> Option<&Op> {
+        self.added.all(name).last().or_else(|| self.find_own(name))
+    }
+
+    /// Like [`Self::find`], as if there were no plugins.
+    pub fn find_own(&self, name: &str) -> Option<&Op> {
         self.ops.get(name)
     }
 
@@ -37,7 +68,7 @@ impl Registry {
         self.kernel(&Node::new(op.into(), Library::default().signature(op)?, attrs)?)
     }
 
-    /// In no particular order.
+    /// Our own, in no particular order.
     pub fn iter(&self) -> impl Iterator<Item = &Op> {
         self.ops.values()
     }

@@ -1,11 +1,12 @@
 //! Where kernels run: the devices of one session or eager context, and what they share.
 
+use std::any::Any;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::RwLock;
-use weir_core::{DType, DeviceName, Result, Tensor};
+use weir_core::{Bytes, DType, DeviceName, Result, Tensor};
 use weir_graph::{FunctionRef, Library};
 use weir_kernels::Pool;
 
@@ -30,7 +31,7 @@ impl Device {
 }
 
 /// A task's way to the others of its cluster.
-pub trait Link: Send + Sync {
+pub trait Link: Any + Send + Sync {
     /// Runs a function on a device of another task, and waits for its results.
     fn call(&self, context: &Context<'_>, call: RemoteCall<'_>) -> Result<Vec<Tensor>>;
 
@@ -52,6 +53,8 @@ pub struct Task {
     pub resources: Resources,
     /// Whether a node may have several kernels, one in each plan, that must share its state by name.
     pub has_many_plans: bool,
+    /// The encoded `ConfigProto` of its session or context.
+    pub config: Bytes,
     /// Never empty.
     devices: RwLock<Vec<Arc<Device>>>,
     link: RwLock<Option<Arc<dyn Link>>>,
@@ -66,6 +69,7 @@ impl Task {
             pool,
             resources,
             has_many_plans: true,
+            config: Bytes::new(),
             devices: RwLock::new(vec![first_device]),
             link,
             mailbox,

@@ -129,7 +129,8 @@ impl Variable {
         change(&mut self.lock_for_writing())
     }
 
-    fn lock_for_writing(&self) -> MutexGuard<'_, Option<Tensor>> {
+    /// For a plugin's kernel, which holds the lock from one of its calls to another.
+    pub fn lock_for_writing(&self) -> MutexGuard<'_, Option<Tensor>> {
         let slot = self.value.lock();
         // Whoever sees the new version and then reads waits for the lock, and gets the new value.
         self.version.fetch_add(1, Ordering::Release);

@@ -11,10 +11,11 @@ use weir_op::Monitor;
 
 use crate::transport::{Exchange, Group, Instance, Kind, MayWait, Meeting, Member, Transport};
 
-#[derive(Debug, Default)]
+/// A clone is the same transport.
+#[derive(Clone, Debug, Default)]
 pub struct Local {
-    groups: Monitor<HashMap<i32, Roster>>,
-    aborted: OnceLock<Error>,
+    groups: Arc<Monitor<HashMap<i32, Roster>>>,
+    aborted: Arc<OnceLock<Error>>,
 }
 
 #[derive(Debug, Default)]
@@ -39,7 +40,7 @@ struct Round {
 }
 
 struct Seat<'a> {
-    local: &'a Local,
+    local: Local,
     round: Arc<Monitor<Round>>,
     rank: usize,
     may_wait: MayWait<'a>,
@@ -52,7 +53,7 @@ impl Transport for Local {
     }
 
     fn resolve_instance<'a>(
-        &'a self,
+        &self,
         member: &Member,
         instance: &Instance,
         may_wait: MayWait<'a>,
@@ -71,7 +72,7 @@ impl Transport for Local {
         Ok(Meeting {
             group,
             source,
-            exchange: Box::new(Seat { local: self, round, rank, may_wait }),
+            exchange: Box::new(Seat { local: self.clone(), round, rank, may_wait }),
         })
     }
 

@@ -19,7 +19,7 @@ pub trait Transport: Debug + Send + Sync {
 
     /// Resolves the member's group, and checks that all of it agrees on `instance`.
     fn resolve_instance<'a>(
-        &'a self,
+        &self,
         member: &Member,
         instance: &Instance,
         may_wait: MayWait<'a>,

@@ -22,7 +22,7 @@ pub fn check_kernel(op: &str, attrs: &Attrs, device_type: &str) -> Result<()> {
     }
     let node = Node::new(op.into(), signature, attrs.clone());
     match row.zip(node.ok()).map(|(row, node)| (row.kernel)(&node)) {
-        Some(Err(cause)) if cause.code() == Code::Unimplemented => {
+        Some(Err(cause)) if [Code::Unimplemented, Code::NotFound].contains(&cause.code()) => {
             bail!(NotFound, "op '{op}' has no such kernel: {cause}")
         }
         _ => Ok(()),

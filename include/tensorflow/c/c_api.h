@@ -58,6 +58,9 @@ typedef struct TF_Operation TF_Operation;
 // An operation that is being described. TF_FinishOperation reports the first mistake in it.
 typedef struct TF_OperationDescription TF_OperationDescription;
 
+// One task of a cluster, with devices and variables of its own.
+typedef struct TF_Server TF_Server;
+
 // Runs a graph and holds its variables. Any number of threads may run one session at once.
 typedef struct TF_Session TF_Session;
 
@@ -314,7 +317,8 @@ void TF_DeleteDeprecatedSession(struct TF_DeprecatedSession *session,
                                 TF_Status *status);
 
 // Closes every session of this process, of either kind. That puts the variables of all containers
-// out of reach, whichever `containers` names.
+// out of reach, whichever `containers` names. With a target, it closes that master's sessions instead,
+// and empties those containers, or else the default one, on all tasks.
 TF_CAPI_EXPORT
 void TF_Reset(const struct TF_SessionOptions *opts,
               const char **containers,
@@ -508,6 +512,11 @@ unsigned char TF_TryEvaluateConstant(struct TF_Graph *graph,
                                      struct TF_Output output,
                                      TF_Tensor **result,
                                      TF_Status *status);
+
+// Loads a shared library and registers each scheme that its TF_InitPlugin offers, for good: see
+// experimental/filesystem/filesystem_interface.h. A scheme that is refused does not stop the
+// others, and the status tells of the first.
+TF_CAPI_EXPORT void TF_RegisterFilesystemPlugin(const char *plugin_filename, TF_Status *status);
 
 // Returns a function made of `opers`, or null on failure. Free it with TF_DeleteFunction.
 //
@@ -780,6 +789,15 @@ struct TF_ImportGraphDefResults *TF_GraphImportGraphDefWithResults(struct TF_Gra
                                                                    const struct TF_ImportGraphDefOptions *options,
                                                                    TF_Status *status);
 
+// The same as TF_GraphImportGraphDefWithResults. In TensorFlow, `graph_def->data` is one of its C++
+// objects instead, which only a program that links TensorFlow can have. Such a buffer, with data but no
+// length, gives TF_UNIMPLEMENTED.
+TF_CAPI_EXPORT
+struct TF_ImportGraphDefResults *TF_GraphImportGraphDefWithResultsNoSerialization(struct TF_Graph *graph,
+                                                                                  const TF_Buffer *graph_def,
+                                                                                  const struct TF_ImportGraphDefOptions *options,
+                                                                                  TF_Status *status);
+
 // Like TF_GraphImportGraphDef, and writes the outputs that the options ask for, which must be
 // `num_return_outputs`. The options must not ask for operations.
 TF_CAPI_EXPORT
@@ -790,12 +808,12 @@ void TF_GraphImportGraphDefWithReturnOutputs(struct TF_Graph *graph,
                                              int num_return_outputs,
                                              TF_Status *status);
 
-// Loads a shared library, which runs its constructors. Returns null on failure, as for a library of
-// ops written in C++. Free the handle with TF_DeleteLibraryHandle.
+// Loads a shared library, which runs its constructors but not its TF_InitKernel. Returns null on
+// failure, as for a library of ops written against TensorFlow's C++ API. Free the handle with
+// TF_DeleteLibraryHandle.
 TF_CAPI_EXPORT struct TF_Library *TF_LoadLibrary(const char *library_filename, TF_Status *status);
 
-// Returns the encoded OpList of the ops that the library registered, which the handle owns. It is
-// empty, because libraries cannot register ops.
+// Returns the encoded OpList of the ops that the library registered, which the handle owns.
 TF_CAPI_EXPORT TF_Buffer TF_GetOpList(struct TF_Library *lib_handle);
 
 // Frees the handle. The library stays loaded.
@@ -1029,8 +1047,8 @@ void TF_OperationGetAttrName(struct TF_Operation *oper,
 // it with TF_DeleteBuffer.
 TF_CAPI_EXPORT TF_Buffer *TF_GetAllOpList(void);
 
-// Returns an encoded KernelList with one CPU entry for each op that can run. Free it with
-// TF_DeleteBuffer.
+// Returns an encoded KernelList with one CPU entry for each op that the library can run, and one
+// for each kernel of a plugin. Free it with TF_DeleteBuffer.
 TF_CAPI_EXPORT TF_Buffer *TF_GetAllRegisteredKernels(TF_Status *status);
 
 // Like TF_GetAllRegisteredKernels, for one op. The list is empty if it cannot run.
@@ -1106,13 +1124,37 @@ void TF_SessionPRun(struct TF_Session *session,
 // Frees a partial run's name. An unfinished run keeps its tensors until its session is freed.
 TF_CAPI_EXPORT void TF_DeletePRunHandle(const char *handle);
 
+// Returns the task that an encoded ServerDef describes, or null on failure. Free it with
+// TF_DeleteServer. It binds the address that the cluster gives it, and no other. Port 0 picks a
+// free one.
+TF_CAPI_EXPORT
+struct TF_Server *TF_NewServer(const void *proto,
+                               size_t proto_len,
+                               TF_Status *status);
+
+// Begins to answer requests. Starting again changes nothing, but a stopped server cannot start.
+TF_CAPI_EXPORT void TF_ServerStart(struct TF_Server *server, TF_Status *status);
+
+// Fails the requests in flight, and frees the port, the variables and the threads.
+TF_CAPI_EXPORT void TF_ServerStop(struct TF_Server *server, TF_Status *status);
+
+// Waits until another thread has stopped the server. One that has not started stops now.
+TF_CAPI_EXPORT void TF_ServerJoin(struct TF_Server *server, TF_Status *status);
+
+// Returns what TF_SetTarget needs to reach the server, which owns the text.
+TF_CAPI_EXPORT const char *TF_ServerTarget(struct TF_Server *server);
+
+// Stops a server and frees it.
+TF_CAPI_EXPORT void TF_DeleteServer(struct TF_Server *server);
+
 // Returns the default options. Free them with TF_DeleteSessionOptions.
 TF_CAPI_EXPORT struct TF_SessionOptions *TF_NewSessionOptions(void);
 
-// Says where sessions run. The default, an empty target, is this process.
+// Says where sessions run. The default, an empty target, is this process. With
+// `grpc://host:port`, that task of a cluster runs the graph, on the devices of all tasks.
 TF_CAPI_EXPORT void TF_SetTarget(struct TF_SessionOptions *options, const char *target);
 
-// Sets the options from a copy of an encoded ConfigProto. Settings for GPUs have no effect.
+// Sets the options from a copy of an encoded ConfigProto. Its GPUOptions have no effect.
 TF_CAPI_EXPORT
 void TF_SetConfig(struct TF_SessionOptions *options,
                   const void *proto,
@@ -1148,7 +1190,7 @@ TF_CAPI_EXPORT void TF_CloseSession(struct TF_Session *session, TF_Status *statu
 // Frees a session, closed or not. Tensors that it returned stay valid.
 TF_CAPI_EXPORT void TF_DeleteSession(struct TF_Session *session, TF_Status *status);
 
-// Only checks its argument: a session always sees the whole of its graph.
+// Hands a remote session the operations that were added to its graph, as its next run would.
 TF_CAPI_EXPORT void TF_ExtendSession(struct TF_Session *session, TF_Status *status);
 
 // Starts a loop in `g` whose variables begin as `inputs`. Unless this fails, pass the result to

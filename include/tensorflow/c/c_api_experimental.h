@@ -107,6 +107,35 @@ TF_Tensor *TF_CheckpointReaderGetTensor(struct TF_CheckpointReader *reader,
                                         const char *name,
                                         TF_Status *status);
 
+// Returns the encoded form of a ServerDef in text form, or null on failure. Free it with
+// TF_DeleteBuffer.
+TF_CAPI_EXPORT TF_Buffer *TFE_GetServerDef(const char *text_proto, TF_Status *status);
+
+// Does nothing, as in TensorFlow outside Google: the library needs no setting up.
+TF_CAPI_EXPORT void TF_InitMain(const char *usage, int *argc, char ***argv);
+
+// Returns a port that is free on the loopback address and has not been returned lately, or -1.
+TF_CAPI_EXPORT int TF_PickUnusedPortOrDie(void);
+
+// Makes the context one task of the cluster in an encoded ServerDef, in which every task is a client
+// and calls this. They run collective ops together, under the `collective_group_leader` of its
+// config. If that has a `coordination_config`, the call waits for all of them.
+//
+// Calling it again forgets all groups, and ends an abort.
+TF_CAPI_EXPORT
+void TFE_EnableCollectiveOps(TFE_Context *ctx,
+                             const void *proto,
+                             size_t proto_len,
+                             TF_Status *status);
+
+// Fails if `task` cannot be reached, does not answer within a positive `timeout_in_ms`, or has
+// restarted since it joined a group with this one.
+TF_CAPI_EXPORT
+void TFE_CollectiveOpsCheckPeerHealth(TFE_Context *ctx,
+                                      const char *task,
+                                      int64_t timeout_in_ms,
+                                      TF_Status *status);
+
 // Infers the shapes of the op's outputs from its attributes and from `input_shapes`, whose types do
 // not count. Nor do the inputs that were added to the op. Free the result with
 // TF_DeleteShapeAndTypeList.
@@ -164,8 +193,9 @@ TF_CAPI_EXPORT int TF_OpIsStateful(const char *op_type, TF_Status *status);
 // Sets the status to TF_INTERNAL with a copy of the message.
 TF_CAPI_EXPORT void TF_MakeInternalErrorStatus(TF_Status *status, const char *message);
 
-// Returns a ConfigProto with this many CPU devices, for TF_SetConfig. It also carries the other two
-// settings, which have no effect here. Free it with TF_DeleteBuffer.
+// Returns a ConfigProto with this many CPU devices, for TF_SetConfig. Its first setting is that of
+// TF_EnableXLACompilation. A GPU's memory always grows as it is needed. Free the buffer with
+// TF_DeleteBuffer.
 TF_CAPI_EXPORT
 TF_Buffer *TF_CreateConfig(unsigned char enable_xla_compilation,
                            unsigned char gpu_memory_allow_growth,
@@ -173,6 +203,16 @@ TF_Buffer *TF_CreateConfig(unsigned char enable_xla_compilation,
 
 // Returns a RunOptions that asks for a full trace or for none. Free it with TF_DeleteBuffer.
 TF_CAPI_EXPORT TF_Buffer *TF_CreateRunOptions(unsigned char enable_full_trace);
+
+// Loads a plugin, and calls those of GetPjrtApi, TF_InitKernel and TF_InitGraph that it has. Its devices
+// appear in the sessions and contexts that are made afterwards. Returns null on failure, as for a
+// library that is no plugin. Free the handle with TF_DeletePluggableDeviceLibraryHandle.
+TF_CAPI_EXPORT
+TF_Library *TF_LoadPluggableDeviceLibrary(const char *library_filename,
+                                          TF_Status *status);
+
+// Frees the handle. The plugin stays loaded.
+TF_CAPI_EXPORT void TF_DeletePluggableDeviceLibraryHandle(TF_Library *lib_handle);
 
 // Runs the node named "fifo_queue_dequeue_" and then `tensor_id`, which waits while its queue is
 // empty. Returns its tensor, or null on failure. Free that with TF_DeleteTensor.
@@ -218,6 +258,35 @@ TF_CAPI_EXPORT void TF_DeleteShapeAndTypeList(struct TF_ShapeAndTypeList *shape_
 TF_CAPI_EXPORT
 void TF_DeleteShapeAndTypeListArray(struct TF_ShapeAndTypeList **shape_list_array,
                                     int num_items);
+
+// Has sessions with these options compile whatever they can, or not. Enabling it also does what
+// TF_SetTfXlaCpuGlobalJit(1) and TF_SetXlaMinClusterSize(1) do, and disabling does not undo that.
+TF_CAPI_EXPORT void TF_EnableXLACompilation(TF_SessionOptions *options, unsigned char enable);
+
+// Says whether an automatic cluster, once compiled, runs other shapes on Weir's own kernels until
+// they come again. Returns the previous setting, which starts as 1.
+TF_CAPI_EXPORT unsigned char TF_SetXlaEnableLazyCompilation(unsigned char enable);
+
+// Says whether automatic clustering may use a plugin that runs on the CPU. Returns the previous
+// setting, which starts as 0.
+TF_CAPI_EXPORT unsigned char TF_SetTfXlaCpuGlobalJit(unsigned char enable);
+
+// Overrides every config: "1" and "2" turn automatic clustering on, "-1" turns it off, and "0"
+// leaves it to the config again. "single-gpu(N)" does so for GPUs alone, and "fusible" clusters
+// all but products and convolutions. Any other text changes nothing.
+TF_CAPI_EXPORT void TF_SetXlaAutoJitMode(const char *mode);
+
+// Returns whether TF_SetXlaAutoJitMode has turned automatic clustering on for any device.
+TF_CAPI_EXPORT unsigned char TF_GetXlaAutoJitEnabled(void);
+
+// Sets the fewest ops that are clustered automatically. It starts as 4.
+TF_CAPI_EXPORT void TF_SetXlaMinClusterSize(int size);
+
+// Returns what TF_SetXlaConstantFoldingDisabled has set. It starts as 0.
+TF_CAPI_EXPORT unsigned char TF_GetXlaConstantFoldingDisabled(void);
+
+// Says whether ops on constants alone are left for XLA, and not computed ahead. This is for tests.
+TF_CAPI_EXPORT void TF_SetXlaConstantFoldingDisabled(unsigned char should_enable);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -38,7 +38,8 @@ pub(crate) fn new_context(options: Option<&TFE_ContextOptions>) -> Result<Arc<TF
     if *wants_tfrt {
         bail!(Unimplemented, "TFRT is not supported");
     }
-    Ok(weir::new_context(options))
+    let session = weir::with_plugins(&options.session)?;
+    Ok(weir::new_context(&ContextOptions { session, ..options.clone() }))
 }
 
 /// Runs the body of an export that takes a context.

@@ -26,6 +26,7 @@
 //! } TFE_ContextDevicePlacementPolicy;
 //! ```
 
+pub mod cluster;
 pub mod context;
 mod debug_info;
 mod function;

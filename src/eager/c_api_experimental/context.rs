@@ -2,7 +2,8 @@
 
 use std::ffi::{c_int, c_uchar};
 
-use weir_core::{DeviceName, error};
+use weir_cluster::Connection;
+use weir_core::error;
 
 use crate::c_api::function::TF_Function;
 use crate::eager::c_api::TFE_Context;
@@ -37,16 +38,14 @@ pub extern "C" fn TFE_ContextDisableGraphCollection(ctx: Counted<TFE_Context>) {
 /// Returns the number by which a cluster knows the context. A local context has 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_GetContextId(ctx: Counted<TFE_Context>) -> u64 {
-    _ = ctx;
-    0
+    with_context(ctx, None, 0, |context| Ok(Connection::of(context).map_or(0, |it| it.id())))
 }
 
 /// Gives the job, replica and task of the context's first CPU, as text.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_HostAddressSpace(ctx: Counted<TFE_Context>, buf: Option<&mut TF_Buffer>) {
     with_context(ctx, None, (), |context| {
-        let task =
-            DeviceName { kind: None, index: None, ..context.task().devices()[0].name.clone() };
+        let task = context.task().devices()[0].name.task_name();
         buf.required("buf")?.overwrite(task.to_string().as_bytes())
     });
 }

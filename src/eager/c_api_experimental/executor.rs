@@ -14,7 +14,7 @@ pub type TFE_Executor = weir_eager::Executor;
 ///
 /// An asynchronous one starts a thread with its first op. TFE_Execute waits while
 /// `in_flight_nodes_limit` ops are unfinished, and 0 sets no limit. `enable_streaming_enqueue`
-/// concerns only remote devices.
+/// changes nothing: ops for other tasks always go in a stream.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_NewExecutor(
     is_async: bool,
@@ -76,7 +76,7 @@ pub extern "C" fn TFE_ContextGetExecutorForThread(
     with_context(ctx, None, Counted::NULL, |context| Ok(Counted::give(context.executor())))
 }
 
-/// Waits for the executors of all threads, gives the first error, and clears them all.
+/// Waits for the executors of all threads and for the ops of other tasks, gives the first error, and clears them all.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_ContextAsyncWait(ctx: Counted<TFE_Context>, status: Option<&mut TF_Status>) {
     with_context(ctx, status, (), |context| context.synchronize());

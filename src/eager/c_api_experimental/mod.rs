@@ -61,7 +61,9 @@
 //! ```
 
 mod cancellation;
+mod cluster;
 mod context;
+mod coordination;
 mod custom_device;
 mod custom_handle;
 mod executor;

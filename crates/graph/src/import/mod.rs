@@ -54,6 +54,8 @@ pub struct ImportOptions {
     pub uniquifies_prefix: bool,
     /// Whether colocation with a node outside the GraphDef is refused.
     pub checks_colocation: bool,
+    /// Whether a name may begin with an underscore, as those do that TensorFlow's runtime makes.
+    pub has_internal_names: bool,
     /// What in the graph to use in place of something in the GraphDef.
     pub replacements: BTreeMap<Named, Source>,
     /// Whether to leave out the nodes whose first output is replaced.

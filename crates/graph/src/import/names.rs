@@ -26,7 +26,8 @@ impl<'a> Names<'a> {
         options: &ImportOptions,
     ) -> Result<Self> {
         for Outline { name, .. } in nodes {
-            ensure!(is_valid(name), "'{name}' is not a valid name for a node");
+            let is_internal = options.has_internal_names && name.starts_with('_');
+            ensure!(is_internal || is_valid(name), "'{name}' is not a valid name for a node");
         }
         let mut prefix = options.prefix.strip_suffix('/').unwrap_or(&options.prefix).to_owned();
         let in_graph = match options.uniquifies_names || options.uniquifies_prefix {

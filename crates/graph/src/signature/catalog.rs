@@ -9,11 +9,11 @@
 //! value      1, 0.5, true, int32, 'percent%20encoded', (2x3), ?, or a LIST: [a,b]
 //! ```
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use once_cell::sync::{Lazy, OnceCell};
 use rustc_hash::FxHashMap;
-use weir_core::{DType, PartialShape};
+use weir_core::{DType, Ledger, PartialShape, Result, bail};
 use weir_proto::{Message, TensorProto};
 
 use super::{Arg, ArgType, AttrSpec, Signature};
@@ -30,21 +30,38 @@ static ROWS: Lazy<FxHashMap<&str, Row>> = Lazy::new(|| {
     names().zip(TABLE.lines().map(|text| Row { text, parsed: OnceCell::new() })).collect()
 });
 
+/// Those of plugins.
+static ADDED: Ledger<Arc<Signature>> = Ledger::new();
+
+/// Adds a plugin's op, for as long as the process lasts.
+pub fn add(signature: Signature) -> Result<&'static Arc<Signature>> {
+    static ADDING: Mutex<()> = Mutex::new(());
+    let (name, _turn) = (signature.name.clone(), ADDING.lock());
+    if find(&name).is_some() {
+        bail!(AlreadyExists, "there is an op named '{name}' already");
+    }
+    Ok(ADDED.add(&name, Arc::new(signature)))
+}
+
 /// The signature of op `name`. Each is parsed on first use.
 pub fn find(name: &str) -> Option<&'static Arc<Signature>> {
-    let row = ROWS.get(name)?;
+    let Some(row) = ROWS.get(name) else { return ADDED.all(name).next() };
     row.parsed.get_or_init(|| parse_row(row.text).map(Arc::new)).as_ref()
 }
 
 /// Like [`find`] for an op that has been found before, and sure to take no lock.
 #[inline]
 pub fn find_again(name: &str) -> Option<&'static Arc<Signature>> {
-    Lazy::get(&ROWS)?.get(name)?.parsed.get()?.as_ref()
+    match Lazy::get(&ROWS)?.get(name) {
+        Some(row) => row.parsed.get()?.as_ref(),
+        None => ADDED.all(name).next(),
+    }
 }
 
-/// Every op's name, sorted.
+/// Every op's name: TensorFlow's, sorted, and then those of plugins.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    TABLE.lines().filter_map(|row| row.split('\t').next())
+    let own = TABLE.lines().filter_map(|row| row.split('\t').next());
+    own.chain(ADDED.iter().map(|(name, _)| name))
 }
 
 fn parse_row(row: &str) -> Option<Signature> {
@@ -62,6 +79,7 @@ fn parse_row(row: &str) -> Option<Signature> {
         is_commutative: flags.contains(&"is_commutative"),
         is_aggregate: flags.contains(&"is_aggregate"),
         allows_uninitialized_input: flags.contains(&"allows_uninitialized_input"),
+        deprecation: None,
     })
 }
 

@@ -1,28 +1,12 @@
-//! Signatures as OpDef, and the lists of ops and kernels that bindings generate code from.
+//! Signatures as OpDef, and the list of ops that bindings generate code from.
 
-use weir_proto::{Message, OpDef, OpList, op_def, wire};
+use weir_proto::{Message, OpDef, OpList, op_def};
 
-use super::{Arg, ArgType, AttrSpec, Signature, catalog};
+use super::{Arg, ArgType, AttrSpec, Signature};
 use crate::Attr;
 
-/// The OpList of every op.
-pub fn encode_op_list() -> Vec<u8> {
-    let ops = catalog::names().filter_map(catalog::find).map(|signature| signature.to_proto());
-    OpList { op: ops.collect() }.encode_to_vec()
-}
-
-/// A KernelList with one CPU kernel for each of `ops`, in order of name.
-pub fn encode_kernel_list<'a>(ops: impl Iterator<Item = &'a str>) -> Vec<u8> {
-    let mut ops: Vec<_> = ops.collect();
-    ops.sort_unstable();
-    let mut list = Vec::new();
-    for op in ops {
-        let mut kernel = Vec::new();
-        wire::append_submessage(&mut kernel, 1, op.as_bytes());
-        wire::append_submessage(&mut kernel, 2, b"CPU");
-        wire::append_submessage(&mut list, 1, &kernel);
-    }
-    list
+pub fn encode_op_list<'a>(ops: impl IntoIterator<Item = &'a Signature>) -> Vec<u8> {
+    OpList { op: ops.into_iter().map(Signature::to_proto).collect() }.encode_to_vec()
 }
 
 impl Signature {
@@ -36,6 +20,7 @@ impl Signature {
             is_commutative: self.is_commutative,
             is_aggregate: self.is_aggregate,
             allows_uninitialized_input: self.allows_uninitialized_input,
+            deprecation: self.deprecation.clone(),
             ..OpDef::default()
         }
     }
@@ -81,6 +66,7 @@ impl AttrSpec {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::signature::catalog;
 
     #[test]
     fn every_signature_survives_encoding() {

@@ -4,9 +4,9 @@ pub mod catalog;
 mod encode;
 
 use weir_core::{DType, Result, ResultExt, bail, ensure};
-use weir_proto::{OpDef, op_def};
+use weir_proto::{OpDef, OpDeprecation, op_def};
 
-pub use self::encode::{encode_kernel_list, encode_op_list};
+pub use self::encode::encode_op_list;
 use crate::{Attr, Attrs, Port};
 
 /// The most tensors that one list argument may hold.
@@ -22,6 +22,8 @@ pub struct Signature {
     pub is_commutative: bool,
     pub is_aggregate: bool,
     pub allows_uninitialized_input: bool,
+    /// Only the ops of plugins have one.
+    pub deprecation: Option<OpDeprecation>,
 }
 
 /// One tensor, or a list of them.
@@ -101,6 +103,7 @@ impl Signature {
                 is_commutative: proto.is_commutative,
                 is_aggregate: proto.is_aggregate,
                 allows_uninitialized_input: proto.allows_uninitialized_input,
+                deprecation: proto.deprecation.clone(),
             })
         };
         parse().within(|| format!("the signature of '{}'", proto.name))
@@ -178,7 +181,7 @@ impl AttrSpec {
         })
     }
 
-    fn check(&self, attr: &Attr) -> Result<()> {
+    pub fn check(&self, attr: &Attr) -> Result<()> {
         let Self { name, kind, .. } = self;
         let (items, size) = match (attr, self.is_list) {
             (Attr::List(items), true) => (&items[..], Some(items.len() as i64)),

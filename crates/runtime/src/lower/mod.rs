@@ -27,7 +27,7 @@ pub use versions::cpu_version;
 use weir_core::{DType, PartialShape, Result, ResultExt, ensure, error};
 use weir_graph::{Attr, Attrs, Edge, Fact, FunctionRef, Library, Node, NodeId, Port, Vertex};
 use weir_op::program::{Action, BlockId, Program, Route, ValueId};
-use weir_op::{Effects, Registry};
+use weir_op::{Effects, Op, Registry};
 
 use crate::Request;
 
@@ -218,7 +218,7 @@ impl<'a> Lowering<'a> {
             }
             None => match self.expansion(node, &inputs) {
                 Some(expansion) => self.expand(node, expansion, inputs, &doubts)?,
-                None => self.op(node, inputs, guards),
+                None => self.op(&self.naming_inputs(node, scope.vertices, id)?, inputs, guards),
             },
         };
         self.wishes = outer;
@@ -232,6 +232,25 @@ impl<'a> Lowering<'a> {
     }
 
     /// What `edge` brings to an input of type `port`.
+    /// See [`Op::reads_input_names`].
+    fn naming_inputs(
+        &self,
+        node: &Arc<Node>,
+        vertices: &[Vertex],
+        id: NodeId,
+    ) -> Result<Arc<Node>> {
+        if !self.program.registry.find(node.op()).is_some_and(|op| op.reads_input_names) {
+            return Ok(node.clone());
+        }
+        let name = |edge: &Edge| match (&vertices[edge.node].node.name, edge.index) {
+            (name, 0) => Attr::String(name.clone().into()),
+            (name, index) => Attr::String(format!("{name}:{index}").into()),
+        };
+        let mut attrs = node.attrs().clone();
+        attrs.set(Op::INPUT_NAMES, Attr::List(vertices[id].inputs.iter().map(name).collect()));
+        node.with_attrs(attrs).map(Arc::new)
+    }
+
     fn input(&mut self, scope: &Scope<'_>, edge: Edge, port: Port) -> Result<ValueId> {
         if !port.is_ref {
             return self.read(scope, edge);

@@ -10,6 +10,7 @@ use weir_op::compiler::Compiler;
 use weir_op::state::KeptTensor;
 
 use super::Request;
+use super::rewriting::Rewritten;
 use crate::callable::Callees;
 use crate::plan::Plan;
 
@@ -83,10 +84,14 @@ impl Compiled {
             Effort::DeclaredShapes => fact.clone(),
             _ => Fact::new(fact.dtype, Default::default()),
         };
-        let callees = Callees::new(registry, graph.library().clone(), effort != Effort::Plain)
+        let rewritten =
+            (effort != Effort::Plain).then(|| Rewritten::new(graph, registry, request)).flatten();
+        let (source, asked) =
+            rewritten.as_ref().map_or((graph, *request), |it| (&it.graph, it.request()));
+        let callees = Callees::new(registry, source.library().clone(), effort != Effort::Plain)
             .for_compiler(compiler);
         let feeds = declared.iter().map(assume).collect();
-        let program = callees.lowering().request(graph.vertices(), request, feeds)?;
+        let program = callees.lowering().request(source.vertices(), &asked, feeds)?;
         Ok(Self {
             plan: callees.finish(program)?,
             revision: graph.revision(),

@@ -8,6 +8,7 @@ mod obstacles;
 mod options;
 mod partial;
 mod prepared;
+mod rewriting;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};

@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use weir_core::{DeviceName, Result, error};
+use weir_core::{Bytes, DeviceName, Result, error};
 use weir_kernels::{Pool, available_cores};
 use weir_op::compiler::Compiler;
 use weir_op::rendezvous::Rendezvous;
@@ -36,6 +36,8 @@ pub struct SessionOptions {
     /// The most GPUs of the compiler's to use.
     pub gpu_limit: Option<usize>,
     pub compiler: Option<Arc<dyn Compiler>>,
+    /// The `ConfigProto` that these were read from.
+    pub config: Bytes,
 }
 
 impl Default for SessionOptions {
@@ -52,6 +54,7 @@ impl Default for SessionOptions {
             compiles_automatically: false,
             gpu_limit: None,
             compiler: None,
+            config: Bytes::new(),
         }
     }
 }
@@ -80,6 +83,7 @@ impl SessionOptions {
             places_softly: config.allow_soft_placement,
             logs_placement: config.log_device_placement,
             timeout: timeout(config.operation_timeout_in_ms),
+            config: Bytes::copy_from_slice(encoded),
             ..Self::with_threads(threads)
         })
     }
@@ -87,7 +91,8 @@ impl SessionOptions {
     /// The threads and devices that these options ask for. `resources` gives each device its own.
     pub fn task(&self, resources: impl Fn() -> Arc<Resources>) -> Task {
         let device = |index| Device::new(DeviceName::local_cpu(index), resources());
-        let task = Task::new(pool(self.threads), device(0));
+        let mut task = Task::new(pool(self.threads), device(0));
+        task.config = self.config.clone();
         (1..self.cpu_count).for_each(|index| task.add_device(device(index)));
         for name in self.compiler.iter().flat_map(|compiler| compiler.devices()) {
             task.add_device(Device::new(name.or(&DeviceName::local_cpu(0)), resources()));

@@ -39,6 +39,18 @@ typedef struct TFE_TensorDebugInfo TFE_TensorDebugInfo;
 extern "C" {
 #endif // __cplusplus
 
+// Makes the context one task of the cluster in an encoded ServerDef, and the client of the others,
+// whose devices its ops may then name. It starts a server of its own, and waits for theirs.
+//
+// The workers free what they hold for the context once they have not heard from it for
+// `keep_alive_secs`. With 0 they never do.
+TF_CAPI_EXPORT
+void TFE_ContextSetServerDef(TFE_Context *ctx,
+                             int keep_alive_secs,
+                             const void *proto,
+                             size_t proto_len,
+                             TF_Status *status);
+
 // Returns the default options. Free them with TFE_DeleteContextOptions.
 TF_CAPI_EXPORT struct TFE_ContextOptions *TFE_NewContextOptions(void);
 
@@ -70,7 +82,7 @@ TFE_Context *TFE_NewContext(const struct TFE_ContextOptions *opts,
 // Runs what the context's executor has queued, and frees the context. Its handles stay valid.
 TF_CAPI_EXPORT void TFE_DeleteContext(TFE_Context *ctx);
 
-// Returns the context's CPUs, or null on failure. Free them with TF_DeleteDeviceList.
+// Returns the context's devices, or null on failure. Free them with TF_DeleteDeviceList.
 TF_CAPI_EXPORT TF_DeviceList *TFE_ContextListDevices(TFE_Context *ctx, TF_Status *status);
 
 // Waits for queued ops, and frees the kernels and spare memory. Seeded random ops start over.

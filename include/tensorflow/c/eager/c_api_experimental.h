@@ -187,6 +187,63 @@ void TFE_OpSetCancellationManager(TFE_Op *op,
                                   TFE_CancellationManager *cancellation_manager,
                                   TF_Status *status);
 
+// Like TFE_ContextSetServerDef, and gives up with TF_DEADLINE_EXCEEDED after `init_timeout_in_ms`
+// if that is positive. With `clear_existing_contexts`, the workers drop all their other clients.
+TF_CAPI_EXPORT
+void TFE_ContextSetServerDefWithTimeout(TFE_Context *ctx,
+                                        int keep_alive_secs,
+                                        const void *proto,
+                                        size_t proto_len,
+                                        int64_t init_timeout_in_ms,
+                                        TF_Status *status,
+                                        bool clear_existing_contexts);
+
+// Like TFE_ContextSetServerDefWithTimeout, and waits as long again for each of `retries`.
+TF_CAPI_EXPORT
+void TFE_ContextSetServerDefWithTimeoutAndRetries(TFE_Context *ctx,
+                                                  int keep_alive_secs,
+                                                  const void *proto,
+                                                  size_t proto_len,
+                                                  int64_t init_timeout_in_ms,
+                                                  int retries,
+                                                  TF_Status *status,
+                                                  bool clear_existing_contexts);
+
+// Changes the context's cluster to that of an encoded ServerDef. Workers that stay keep what they
+// hold. One that has restarted, or dropped the context, is set up anew.
+TF_CAPI_EXPORT
+void TFE_ContextUpdateServerDef(TFE_Context *ctx,
+                                int keep_alive_secs,
+                                const void *proto,
+                                size_t proto_len,
+                                TF_Status *status);
+
+// Like TFE_ContextUpdateServerDef, and gives up with TF_DEADLINE_EXCEEDED after
+// `init_timeout_in_ms` if that is positive.
+TF_CAPI_EXPORT
+void TFE_ContextUpdateServerDefWithTimeout(TFE_Context *ctx,
+                                           int keep_alive_secs,
+                                           const void *proto,
+                                           size_t proto_len,
+                                           int64_t init_timeout_in_ms,
+                                           TF_Status *status);
+
+// Like TFE_ContextSetServerDef, but contacts nobody and lists only the context's own devices.
+// TFE_ContextUpdateServerDef brings in the other tasks, with the keep-alive that it is given.
+TF_CAPI_EXPORT
+void TFE_InitializeLocalOnlyContext(TFE_Context *ctx,
+                                    int keep_alive_secs,
+                                    const void *proto,
+                                    size_t proto_len,
+                                    TF_Status *status);
+
+// Returns whether a task, such as `/job:worker/replica:0/task:1`, answers. That it does not is no
+// failure, but that the cluster lacks it is.
+TF_CAPI_EXPORT
+bool TFE_ContextCheckAlive(TFE_Context *ctx,
+                           const char *worker_name,
+                           TF_Status *status);
+
 // Asks for the TFRT runtime. TFE_NewContext refuses that with TF_UNIMPLEMENTED, as TensorFlow does.
 TF_CAPI_EXPORT void TFE_ContextOptionsSetTfrt(TFE_ContextOptions *options, bool use_tfrt);
 
@@ -257,6 +314,50 @@ void TFE_SetLogicalCpuDevices(TFE_Context *ctx,
                               const char *prefix,
                               TF_Status *status);
 
+// Leaves a value for all tasks. A key that exists gives TF_ALREADY_EXISTS.
+TF_CAPI_EXPORT
+void TFE_InsertConfigKeyValue(TFE_Context *ctx,
+                              const char *key,
+                              const char *value,
+                              TF_Status *status);
+
+// Waits for a key and gives its value. With a `timeout_in_ms` of 0, only a failure of the cluster
+// ends the wait.
+TF_CAPI_EXPORT
+void TFE_GetConfigKeyValue(TFE_Context *ctx,
+                           const char *key,
+                           int64_t timeout_in_ms,
+                           TF_Buffer *value_buf,
+                           TF_Status *status);
+
+// Deletes a key, and those that go on from it after a slash.
+TF_CAPI_EXPORT void TFE_DeleteConfigKeyValue(TFE_Context *ctx, const char *key, TF_Status *status);
+
+// Marks this task as failed, which aborts the collective ops of all.
+TF_CAPI_EXPORT
+void TFE_ReportErrorToCluster(TFE_Context *ctx,
+                              int error_code,
+                              const char *error_message,
+                              TF_Status *status);
+
+// Tells which tasks have failed. `tasks` holds their names, with commas between them. `states` is an
+// array with a `TF_Status *` for each, which receives its error or TF_OK.
+//
+// TensorFlow's function takes C++ objects in both places, so callers of that must be changed.
+TF_CAPI_EXPORT
+void TFE_GetTaskStates(TFE_Context *ctx,
+                       const TF_Buffer *tasks,
+                       void *states,
+                       TF_Status *status);
+
+// Waits until all tasks have come to the barrier of this name, which can then be used again. The
+// first to come sets the deadline for all.
+TF_CAPI_EXPORT
+void TFE_WaitAtBarrier(TFE_Context *ctx,
+                       const char *barrier_id,
+                       int64_t barrier_timeout_in_ms,
+                       TF_Status *status);
+
 // Adds a device under a full name that no other has, such as
 // "/job:localhost/replica:0/task:0/device:CUSTOM:0".
 //
@@ -287,7 +388,7 @@ TFE_TensorHandle *TFE_NewCustomDeviceTensorHandle(TFE_Context *ctx,
 //
 // An asynchronous one starts a thread with its first op. TFE_Execute waits while
 // `in_flight_nodes_limit` ops are unfinished, and 0 sets no limit. `enable_streaming_enqueue`
-// concerns only remote devices.
+// changes nothing: ops for other tasks always go in a stream.
 TF_CAPI_EXPORT
 TFE_Executor *TFE_NewExecutor(bool is_async,
                               bool enable_streaming_enqueue,
@@ -312,8 +413,10 @@ TF_CAPI_EXPORT void TFE_ContextSetExecutorForThread(TFE_Context *ctx, TFE_Execut
 // Returns a handle to the calling thread's executor. Free it with TFE_DeleteExecutor.
 TF_CAPI_EXPORT TFE_Executor *TFE_ContextGetExecutorForThread(TFE_Context *ctx);
 
-// Waits for the executors of all threads, gives the first error, and clears them all.
-TF_CAPI_EXPORT void TFE_ContextAsyncWait(TFE_Context *ctx, TF_Status *status);
+// Waits for the executors of all threads and for the ops of other tasks, gives the first error, and clears them all.
+TF_CAPI_EXPORT
+void TFE_ContextAsyncWait(TFE_Context *ctx,
+                          TF_Status *status);
 
 // Returns the address of the handle's numbers, which lasts as long as the handle, or null on
 // failure. For a handle on a custom device, it returns the handle's `data`.

@@ -2,6 +2,8 @@
 //!
 //! ```c
 //! #include "tensorflow/c/c_api_macros.h"
+//! #include "tensorflow/c/kernels.h"
+//! #include "tensorflow/c/kernels_experimental.h"
 //! #include "tensorflow/c/tf_buffer.h"
 //! #include "tensorflow/c/tf_status.h"
 //! #include "tensorflow/c/tf_tensor.h"
@@ -19,4 +21,7 @@
 //! #endif
 //! ```
 
+mod coordination;
 mod pjrt;
+mod resources;
+mod variables;

@@ -1,0 +1,22 @@
+//! Eager execution across tasks.
+//!
+//! A client's context has a [`Connection`], which `membership` sets up. That sends each `worker` its
+//! ops in order through an `outbox`, and splits the `calls` of functions that span tasks. Their
+//! outputs are `remote` tensors. On the other side, the `service` keeps a context for each client,
+//! which has a connection of its own for the functions that it must split in turn.
+
+mod calls;
+mod components;
+mod connection;
+mod copies;
+mod membership;
+mod outbox;
+mod remote;
+mod served;
+mod service;
+mod worker;
+
+pub use connection::Connection;
+pub use membership::{Terms, enable_collectives, join, join_alone, update};
+pub use served::Served;
+pub use service::route;
