@@ -44,12 +44,12 @@ impl TF_Tensor {
     }
 
     #[inline]
-    pub(crate) fn lend(tensor: Tensor) -> Result<Box<Self>> {
-        Ok(Box::new(Self(HostTensor::lend(tensor)?)))
+    pub(crate) fn lend(tensor: &Tensor) -> Result<Box<Self>> {
+        HostTensor::lend(tensor, Self)
     }
 
     /// Like [`Self::lend`], for a handle that stays ours even if the plugin deletes it.
-    pub(crate) fn on_loan(tensor: Tensor) -> Result<Box<Self>> {
+    pub(crate) fn on_loan(tensor: &Tensor) -> Result<Box<Self>> {
         let mut lent = Self::lend(tensor)?;
         lent.0.is_on_loan = true;
         Ok(lent)

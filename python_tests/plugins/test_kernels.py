@@ -74,6 +74,18 @@ def test_a_node_has_an_instance_that_ends_with_its_session():
     assert events == ["made", 7]
 
 
+@weir_only
+def test_an_eager_instance_ends_with_its_context():
+    events = []
+    op = unary(
+        giving(1.0), create=lambda _: events.append("made"), delete=lambda _: events.append("gone")
+    )
+    for _ in range(2):
+        with Eager() as eager:
+            assert [eager.get(op, 0.0) for _ in range(3)] == [1, 1, 1]
+    assert events == ["made", "gone"] * 2
+
+
 def test_failures_reach_the_caller(eager):
     def refuse(_):
         raise Failure(tf.TSL_DATA_LOSS, "no good")

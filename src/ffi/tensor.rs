@@ -120,13 +120,20 @@ impl HostTensor {
 
     /// A plugin's view of `tensor`, which shares its numbers with whoever else has them. The plugin
     /// writes only to a tensor that it was given to fill, and only during its call.
+    ///
+    /// `wrap` boxes it, so that the usual case is built in place: moving it would cost as much again.
     #[inline]
-    pub fn lend(tensor: Tensor) -> Result<Self> {
+    pub fn lend<T>(tensor: &Tensor, wrap: impl FnOnce(Self) -> T) -> Result<Box<T>> {
         if !tensor.dtype().is_plain() {
-            return Self::expose(tensor);
+            return Ok(Box::new(wrap(Self::expose(tensor.clone())?)));
         }
-        let is_aligned = tensor.bytes()?.as_ptr().addr().is_multiple_of(ALIGNMENT);
-        Self::in_place(if is_aligned { tensor } else { tensor.copy()? })
+        let bytes = tensor.bytes()?;
+        if !bytes.as_ptr().addr().is_multiple_of(ALIGNMENT) {
+            return Ok(Box::new(wrap(Self::in_place(tensor.copy()?)?)));
+        }
+        let (place, bytes) = (Box::new_uninit(), (bytes.as_ptr().cast_mut(), bytes.len()));
+        let lent = Self::over(tensor.dtype(), copy_dims(tensor.dims()), bytes, tensor.clone());
+        Ok(Box::write(place, wrap(lent)))
     }
 
     /// Another handle to the same bytes. The string cells among them stay this one's to free.

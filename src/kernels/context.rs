@@ -77,15 +77,19 @@ impl Progress<'_, '_> {
     #[inline]
     pub fn allocate_output(&mut self, index: c_int, dims: &[usize]) -> Result<Box<TF_Tensor>> {
         let tensor = self.call.context.allocate(self.call.output_port(index)?.1.dtype, dims)?;
-        self.set_output(index, tensor.clone())?;
-        self.lend_output(index, tensor)
+        if tensor.dtype() == DType::String {
+            self.set_output(index, tensor.clone())?;
+            return self.lend_output(index, tensor);
+        }
+        let lent = TF_Tensor::lend(&tensor)?;
+        self.call.set_output(index, tensor).map(|()| lent)
     }
 
     /// A handle through which the plugin fills an output that has been allocated.
     #[inline]
     pub fn lend_output(&mut self, index: c_int, tensor: Tensor) -> Result<Box<TF_Tensor>> {
         if tensor.dtype() != DType::String {
-            return TF_Tensor::lend(tensor);
+            return TF_Tensor::lend(&tensor);
         }
         if let Some((_, cells)) = self.strings.iter().find(|(output, _)| *output == Some(index)) {
             return Ok(TF_Tensor::aliasing(cells));

@@ -139,7 +139,7 @@ pub extern "C" fn TF_GetSerializedResourceHandleProto(
     status: Option<&mut TF_Status>,
 ) {
     with_call(ctx, status, (), |call| {
-        let input = call.input(i)?;
+        let input = call.input(i)?.clone();
         ensure!(
             input.dtype() == weir_core::DType::Resource && !input.is_empty(),
             "input {i} is no resource"

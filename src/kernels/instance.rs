@@ -41,10 +41,6 @@ impl Code for Functions {
         construction.finish().map(|()| state as _)
     }
 
-    fn has_state(&self) -> bool {
-        self.create.is_some() || self.delete.is_some()
-    }
-
     fn is_async(&self) -> bool {
         matches!(self.compute, Compute::Async(_))
     }
@@ -58,10 +54,16 @@ impl Instance for State {
         inputs: &mut Inputs<'_>,
     ) -> Result<Outputs> {
         let variables = Call::variables(inputs);
-        let ctx = TF_OpKernelContext::new(
-            Call::new(site, context, inputs, &variables),
-            self.1.is_async(),
-        );
+        let (mut only, mut several) = ([None], Vec::new());
+        let outputs = match site.node.outputs().len() {
+            1 => &mut only[..],
+            len => {
+                several.resize(len, None);
+                &mut several
+            }
+        };
+        let call = Call::new(site, context, inputs, outputs, &variables);
+        let ctx = TF_OpKernelContext::new(call, self.1.is_async());
         let pointer = ptr::from_ref(&ctx).cast_mut();
         // SAFETY: The plugin gets its own state, and a context that `finish` keeps alive for as
         // long as the plugin may use it.

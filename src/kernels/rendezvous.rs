@@ -80,7 +80,8 @@ impl Receiver for Recipient {
     fn deliver(&self, parcel: Result<Parcel>) {
         let _itself = self.itself.lock().take();
         let mut status = TF_Status::default();
-        let tensor = catch(Some(&mut status), None, || parcel?.map(TF_Tensor::lend).transpose());
+        let tensor =
+            catch(Some(&mut status), None, || parcel?.as_ref().map(TF_Tensor::lend).transpose());
         let mut params = TF_RendezvousDoneCallback_Params {
             context: self.data.get(),
             status: &status,

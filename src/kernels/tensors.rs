@@ -158,8 +158,8 @@ pub unsafe extern "C" fn TF_AllocateOutput(
     status: Option<&mut TF_Status>,
 ) -> Option<Box<TF_Tensor>> {
     let _ = (dtype, len);
-    // SAFETY: The plugin promises `num_dims` sizes.
     give_tensor(context, status, |progress| {
+        // SAFETY: The plugin promises `num_dims` sizes.
         progress.allocate_output(index, &unsafe { read_dims(dims, num_dims) }?)
     })
 }
@@ -188,7 +188,7 @@ pub unsafe extern "C" fn TF_ForwardInputOrAllocateOutput(
         let forwarded = progress.call.forward(candidates, output_index, &dims)?;
         _ = forwarded_input.set(forwarded.unwrap_or(-1));
         match forwarded {
-            Some(_) => TF_Tensor::lend(progress.call.output(output_index)?.clone()),
+            Some(_) => TF_Tensor::lend(progress.call.output(output_index)?),
             None => progress.allocate_output(output_index, &dims),
         }
     })
@@ -212,6 +212,6 @@ pub unsafe extern "C" fn TF_AllocateTemp(
         );
         // SAFETY: The plugin promises `num_dims` sizes.
         let dims = unsafe { read_dims(dims, num_dims) }?;
-        TF_Tensor::lend(progress.call.context.allocate(DType::from_number(dtype)?, &dims)?)
+        TF_Tensor::lend(&progress.call.context.allocate(DType::from_number(dtype)?, &dims)?)
     })
 }

@@ -41,8 +41,10 @@ pub extern "C" fn TF_AssignVariable(
     status: Option<&mut TF_Status>,
 ) {
     with_call(ctx, status, (), |call| {
-        let assigned =
-            call.input(value_index).and_then(|it| call.assign(input_index, it, validate_shape));
+        let assigned = call
+            .input(value_index)
+            .cloned()
+            .and_then(|it| call.assign(input_index, it, validate_shape));
         // Kernels written for TensorFlow count on this, and do not look at the status.
         assigned.inspect_err(|cause| call.fail(cause.clone()))
     });
@@ -98,7 +100,7 @@ pub extern "C" fn TF_AssignUpdateVariable(
     let prepared = with_call(ctx, status, None, |call| {
         let operands = call.operands_of_update(input_index, value_index);
         let [held, given] =
-            operands.inspect_err(|cause| call.fail(cause.clone()))?.map(TF_Tensor::lend);
+            operands.inspect_err(|cause| call.fail(cause.clone()))?.map(|it| TF_Tensor::lend(&it));
         Ok(Some((updateFunc.required("updateFunc")?, held?, given?)))
     });
     if let Some((update, held, given)) = prepared {
@@ -163,7 +165,7 @@ pub extern "C" fn TF_GetInputTensorFromVariable(
     out: Out<Option<Box<TF_Tensor>>>,
     status: Option<&mut TF_Status>,
 ) {
-    with_call(ctx, status, (), |call| out.set(Some(TF_Tensor::lend(call.lend_variable(input)?)?)));
+    with_call(ctx, status, (), |call| out.set(Some(TF_Tensor::lend(&call.lend_variable(input)?)?)));
 }
 
 /// Makes a reference input an output. If either is no reference, the call fails.
@@ -204,7 +206,7 @@ pub unsafe extern "C" fn TF_TemporaryVariable(
         let context = ctx.required("ctx")?;
         // SAFETY: The plugin promises `num_dims` sizes, and a name.
         let (sizes, name) = unsafe { (read_dims(dims, num_dims)?, read_name(var_name)?) };
-        let mut value = TF_Tensor::lend(Tensor::zeros(DType::from_number(dtype)?, &sizes)?)?;
+        let mut value = TF_Tensor::lend(&Tensor::zeros(DType::from_number(dtype)?, &sizes)?)?;
         let mut status = TF_Status::default();
         if let Some(allocate) = plugin_allocator {
             // SAFETY: The plugin gets its context and its own sizes, with a tensor and a status to fill.
@@ -225,8 +227,8 @@ pub unsafe extern "C" fn TF_DestroyTemporaryVariable(
     var_name: Shared<TF_StringView>,
     tf_status: Option<&mut TF_Status>,
 ) {
-    // SAFETY: The plugin promises a name.
     with_call(ctx, tf_status, (), |call| {
+        // SAFETY: The plugin promises a name.
         call.destroy_temporary(index, &unsafe { read_name(var_name) }?)
     });
 }

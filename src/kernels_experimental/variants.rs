@@ -18,15 +18,14 @@ fn compute(
     let ctx = ctx.required("ctx")?;
     let inputs: Vec<_> = ctx.with(|progress| {
         (0..count(progress.call.site.node.inputs().len()))
-            .map(|index| progress.call.input(index))
+            .map(|index| progress.call.input(index).cloned())
             .collect::<Result<_>>()
     })?;
     ensure!(!inputs.is_empty(), "the node has no input");
     let leaf = |operands: &[&Tensor]| {
         let result = Tensor::zeros(operands[0].dtype(), operands[0].dims())?;
         // TensorFlow's header has the callback delete them, but TensorFlow does so itself.
-        let lent =
-            operands.iter().copied().chain([&result]).map(|it| TF_Tensor::on_loan(it.clone()));
+        let lent = operands.iter().copied().chain([&result]).map(TF_Tensor::on_loan);
         let lent = Vec::from_iter(lent.collect::<Result<Vec<_>>>()?.into_iter().map(Box::into_raw));
         fill(&lent);
         // SAFETY: Each came from a box, which TF_DeleteTensor has left alone.

@@ -166,8 +166,8 @@ pub extern "C" fn TF_OpDefinitionBuilderSetShapeInferenceFunction(
 ) {
     if let Some(builder) = builder {
         builder.rule = shape_inference_func.map(|function| -> ShapeRule {
-            // SAFETY: The plugin gets the two arguments that its function takes.
             Box::new(move |node, inputs| {
+                // SAFETY: The plugin gets the two arguments that its function takes.
                 infer(node, inputs, |ctx, status| unsafe { function(ctx, status) })
             })
         });

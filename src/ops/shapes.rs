@@ -49,7 +49,8 @@ fn give(
     make: impl FnOnce() -> Result<PartialShape>,
 ) {
     catch(status, (), || {
-        Ok(drop(result.required("the handle for the result")?.0.replace(make()?)))
+        result.required("the handle for the result")?.0.replace(make()?);
+        Ok(())
     });
 }
 

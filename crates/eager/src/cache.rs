@@ -24,6 +24,8 @@ pub struct Prepared {
     pub kernel: Kernel,
     /// Whether the kernel keeps no state, and so serves any device of any context.
     pub is_pure: bool,
+    /// Whether it serves any of them too, but must end with its own context, as a plugin's must.
+    pub is_shareable: bool,
     /// Every function that a run may reach.
     pub functions: Vec<String>,
     /// For a call, the device of each output. Other ops' outputs stay where the op ran.

@@ -100,12 +100,11 @@ impl Context {
             kernel_for(&runner, self.registry, &library, self.optimizes, self.compiler.as_ref())
                 .within(|| name)?;
         let functions = functions.into_iter().chain(library.find(name).map(|_| name.clone()));
+        let on_cpu = self.registry.find(name).filter(|_| cpu.location.kind() == c"CPU");
         Ok(Prepared {
             signature: signature.clone(),
-            is_pure: cpu.location.kind() == c"CPU"
-                && self.registry.find(name).is_some_and(|op| {
-                    op.effects(&runner) == Effects::None || (op.is_shareable)(&runner)
-                }),
+            is_pure: on_cpu.is_some_and(|op| op.effects(&runner) == Effects::None),
+            is_shareable: on_cpu.is_some_and(|op| (op.is_shareable)(&runner)),
             node: runner,
             kernel,
             functions: functions.collect(),

@@ -4,7 +4,7 @@
 //! that it keeps is small, and belongs to no context.
 
 use std::cell::RefCell;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use weir_core::{Arena, Result, Tensor};
 use weir_kernels::fork::Shield;
@@ -21,7 +21,12 @@ const KERNELS: usize = 64;
 const HANDLES: usize = 16;
 const SOURCES: [Source; 3] = [Source::Shared(0), Source::Shared(1), Source::Shared(2)];
 
-type Entry = Box<(GivenAttrs, Arc<Prepared>)>;
+type Entry = Box<(GivenAttrs, Held)>;
+
+enum Held {
+    Pure(Arc<Prepared>),
+    Shareable(Weak<Prepared>),
+}
 
 struct Kept {
     kernels: [Option<Entry>; KERNELS],
@@ -77,10 +82,14 @@ impl Operation {
     /// Notes a run that may go the short way next time.
     pub(crate) fn remember(&self, prepared: &Arc<Prepared>, outputs: &[Tensor]) {
         let suits = matches!(outputs, [only] if is_small(only))
-            && prepared.is_pure
+            && (prepared.is_pure || prepared.is_shareable)
             && !self.attrs.has_tensor();
         if suits && self.is_unremarkable() {
-            let entry = Box::new((self.attrs.clone(), prepared.clone()));
+            let held = match prepared.is_shareable {
+                true => Held::Shareable(Arc::downgrade(prepared)),
+                false => Held::Pure(prepared.clone()),
+            };
+            let entry = Box::new((self.attrs.clone(), held));
             with_kept(|kept| kept.kernels[self.index()].replace(entry));
         }
     }
@@ -99,7 +108,11 @@ impl Operation {
         let values = few_and_small(handles).filter(|_| self.is_unremarkable())?;
         with_kept(|Kept { kernels, arena, handles: spares }| {
             let entry = &mut kernels[self.index()];
-            let (attrs, prepared) = entry.as_deref()?;
+            let (attrs, held) = entry.as_deref()?;
+            let prepared = match held {
+                Held::Pure(prepared) => prepared,
+                Held::Shareable(prepared) => &prepared.upgrade()?,
+            };
             let ports = prepared.node.inputs();
             let fits = Arc::ptr_eq(&prepared.signature, &self.signature)
                 && *attrs == self.attrs

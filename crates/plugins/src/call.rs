@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use smallvec::{SmallVec, smallvec};
 use weir_core::{DType, Error, Ledger, Result, Tensor, bail, element_count, ensure, error};
 use weir_graph::Port;
 use weir_graph::signature::Arg;
@@ -12,12 +11,30 @@ use weir_op::{Context, Inputs, Outputs, Variable};
 use crate::Site;
 use crate::variables::Locks;
 
+/// [`Inputs`], without its lifetime.
+pub(crate) trait Given {
+    fn get(&self, index: usize) -> &Tensor;
+    fn take_writable(&mut self, index: usize) -> Option<Tensor>;
+}
+
+impl Given for Inputs<'_> {
+    fn get(&self, index: usize) -> &Tensor {
+        &self[index]
+    }
+
+    fn take_writable(&mut self, index: usize) -> Option<Tensor> {
+        Inputs::take_writable(self, index)
+    }
+}
+
 pub struct Call<'a, 'run> {
     pub site: &'a Site,
     pub context: &'a Context<'run>,
-    /// A reference is the handle of its variable.
-    pub(crate) inputs: SmallVec<[Tensor; 2]>,
-    pub(crate) outputs: SmallVec<[Option<Tensor>; 1]>,
+    inputs: &'a mut dyn Given,
+    /// Those that have left `inputs` to become outputs.
+    taken: Vec<(usize, Tensor)>,
+    /// One for each of the node's. They lie outside, so that a call is cheap to move.
+    pub(crate) outputs: &'a mut [Option<Tensor>],
     pub(crate) locks: Locks<'a>,
     /// The variables whose memory the plugin has been given.
     pub(crate) lent: Vec<*const Variable>,
@@ -40,20 +57,19 @@ impl<'a, 'run> Call<'a, 'run> {
     pub fn new(
         site: &'a Site,
         context: &'a Context<'run>,
-        inputs: &mut Inputs<'_>,
+        inputs: &'a mut Inputs<'_>,
+        outputs: &'a mut [Option<Tensor>],
         variables: &'a [Option<Arc<Variable>>],
     ) -> Self {
-        let inputs = (0..inputs.len()).map(|index| inputs.take(index)).collect();
-        let outputs = smallvec![None; site.node.outputs().len()];
-        Self {
-            site,
-            context,
-            inputs,
-            outputs,
-            locks: Locks::new(variables),
-            lent: Vec::new(),
-            failure: None,
-        }
+        let (locks, (taken, lent, failure)) = (Locks::new(variables), Default::default());
+        Self { site, context, inputs, taken, outputs, locks, lent, failure }
+    }
+
+    /// A reference is the handle of its variable.
+    #[inline]
+    pub(crate) fn given(&self, place: usize) -> &Tensor {
+        let taken = self.taken.iter().find(|(taken, _)| *taken == place);
+        taken.map_or_else(|| self.inputs.get(place), |(_, tensor)| tensor)
     }
 
     #[inline]
@@ -93,10 +109,10 @@ impl<'a, 'run> Call<'a, 'run> {
 
     /// Of a reference, the value.
     #[inline]
-    pub fn input(&mut self, index: i32) -> Result<Tensor> {
+    pub fn input(&mut self, index: i32) -> Result<&Tensor> {
         match self.input_port(index)? {
-            (_, Port { is_ref: true, .. }) => self.variable_value(index).cloned(),
-            (index, _) => Ok(self.inputs[index].clone()),
+            (_, Port { is_ref: true, .. }) => self.variable_value(index).map(|value| &*value),
+            (place, _) => Ok(self.given(place)),
         }
     }
 
@@ -124,11 +140,18 @@ impl<'a, 'run> Call<'a, 'run> {
         let (dtype, len) = (self.output_port(index)?.1.dtype, element_count(dims)?);
         for &candidate in candidates {
             let place = self.input_port(candidate)?.0;
-            let input = &mut self.inputs[place];
+            let input = self.given(place);
             let fits = dtype.is_plain() && input.dtype() == dtype && input.len() == len;
-            if fits && input.is_writable() && is_aligned(input.bytes_mut()?) {
-                let output = input.view(0, dims)?;
-                return self.set_output(index, output).map(|()| Some(candidate));
+            if !fits || !input.is_writable() || !is_aligned(input.bytes()?) {
+                continue;
+            }
+            let is_there = self.taken.iter().all(|(taken, _)| *taken != place);
+            if let Some(mut input) = is_there.then(|| self.inputs.take_writable(place)).flatten() {
+                // This forgets what has been derived from the elements.
+                input.bytes_mut()?;
+                self.set_output(index, input.view(0, dims)?)?;
+                self.taken.push((place, input));
+                return Ok(Some(candidate));
             }
         }
         Ok(None)
@@ -153,7 +176,6 @@ impl<'a, 'run> Call<'a, 'run> {
     #[inline]
     pub fn finish(&mut self) -> Result<Outputs> {
         self.check()?;
-        self.inputs.drain(..).for_each(|input| self.context.recycle(input));
         let mut outputs = Outputs::new();
         for (index, output) in self.outputs.iter_mut().enumerate() {
             let Some(mut output) = output.take() else {

@@ -14,9 +14,6 @@ use crate::rows;
 pub trait Code: Send + Sync {
     fn instantiate(&'static self, site: &Site) -> Result<Box<dyn Instance>>;
 
-    /// Whether one instance differs from another.
-    fn has_state(&self) -> bool;
-
     /// Whether a call may end on another thread.
     fn is_async(&self) -> bool;
 }

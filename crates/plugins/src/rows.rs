@@ -39,7 +39,7 @@ fn effects(node: &Node) -> Effects {
 }
 
 fn is_shareable(node: &Node) -> bool {
-    let is_plain = |it: &Registration| !it.code.has_state() && !it.code.is_async();
+    let is_plain = |it: &Registration| !it.code.is_async();
     effects(node) == Effects::Volatile && choose(node).is_some_and(is_plain)
 }
 

@@ -70,7 +70,7 @@ impl<'a> Call<'a, '_> {
 
     /// The variable's own memory, and a like input by which the plugin will change it.
     pub fn operands_of_update(&mut self, input: i32, change: i32) -> Result<[Tensor; 2]> {
-        let (given, held) = (self.input(change)?, self.lend_variable(input)?);
+        let (given, held) = (self.input(change)?.clone(), self.lend_variable(input)?);
         let is_alike = (held.dtype(), held.dims()) == (given.dtype(), given.dims());
         ensure!(
             is_alike,
@@ -106,7 +106,7 @@ impl<'a> Call<'a, '_> {
             given.is_ref && given == wanted,
             "input {input} is {given}, and output {output} is {wanted}"
         );
-        self.outputs[to] = Some(self.inputs[from].clone());
+        self.outputs[to] = Some(self.given(from).clone());
         Ok(())
     }
 

@@ -32,6 +32,7 @@ pub trait Request: prost::Message + Default + 'static {
 pub const STREAMING_ENQUEUE: &str = "/tensorflow.eager.EagerService/StreamingEnqueue";
 
 /// Generated from `schema/`. What is only handed on, or read elsewhere, is declared as bytes.
+#[expect(clippy::large_enum_variant, reason = "the messages are few and short-lived")]
 pub mod wire {
     include!(concat!(env!("OUT_DIR"), "/rpc.rs"));
 }

@@ -473,7 +473,7 @@ void TF_AddWhileInputHack(struct TF_Graph *graph,
                           struct TF_Operation *dst,
                           TF_Status *status);
 
-// Has no effect: the setting concerns custom ops without a shape function, and there are none.
+// Has no effect: an op without a shape function is always accepted, and its shapes are unknown.
 TF_CAPI_EXPORT void TF_SetRequireShapeInferenceFns(struct TF_Graph *_graph, bool _require);
 
 // Gives the empty buffer the graph as an encoded GraphDef. Imported fields survive, known or not.

@@ -387,8 +387,7 @@ TF_CAPI_EXPORT TF_DataType TF_InputDatatype(struct TF_OpKernelContext *ctx, int 
 // Like TF_InputDatatype, for an output.
 TF_CAPI_EXPORT TF_DataType TF_ExpectedOutputDataType(struct TF_OpKernelContext *ctx, int i);
 
-// Says whether an input lies in the host's memory. On a CPU all do, and elsewhere those that
-// TF_KernelBuilder_HostMemory has named.
+// Says whether an input is a string or a resource, or TF_KernelBuilder_HostMemory has named it.
 TF_CAPI_EXPORT bool TF_IsHostMemoryInput(struct TF_OpKernelContext *ctx, int i, TF_Status *status);
 
 // Like TF_IsHostMemoryInput, for an output.

@@ -2,8 +2,8 @@
 //
 // A kernel's first use of a variable locks all the variables among its inputs, and the end of its call
 // unlocks them. So arguments that ask for a lock or a mode of access change nothing. Neither is a
-// `copyFunc` called, since the library can copy the host's memory itself. The tensors that any other
-// callback gets are the callback's to delete.
+// `copyFunc` called, since the library can copy the host's memory itself. An `updateFunc` must
+// delete the tensors that it gets. The callbacks for variants may, and must not keep them.
 //
 // Made by `cargo xtask headers` from src/kernels_experimental.
 

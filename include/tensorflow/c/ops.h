@@ -84,7 +84,7 @@ TF_CAPI_EXPORT
 void TF_OpDefinitionBuilderSetAllowsUninitializedInput(struct TF_OpDefinitionBuilder *builder,
                                                        bool allows_uninitialized_input);
 
-// Retires the op as of a GraphDef version. From then on, running it gives TF_UNIMPLEMENTED.
+// Says in the OpDef that the op is retired as of a GraphDef version. It still runs, as all retired ops do.
 TF_CAPI_EXPORT
 void TF_OpDefinitionBuilderDeprecated(struct TF_OpDefinitionBuilder *builder,
                                       int version,

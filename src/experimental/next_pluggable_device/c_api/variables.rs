@@ -72,7 +72,8 @@ pub extern "C" fn TF_GetTensorFromVariableInfo(
     status: Option<&mut TF_Status>,
 ) -> Option<Box<TF_Tensor>> {
     catch(status, None, || {
-        TF_Tensor::lend(with_variable(var_info, |call, input| call.lend_variable(input))?).map(Some)
+        TF_Tensor::lend(&with_variable(var_info, |call, input| call.lend_variable(input))?)
+            .map(Some)
     })
 }
 

@@ -126,14 +126,14 @@ void TF_GetNodesToPreserveList(const TF_GrapplerItem *item,
                                size_t storage_size,
                                TF_Status *status);
 
-// Like TF_GetNodesToPreserveListSize, for the nodes that are fetched or run.
+// Like TF_GetNodesToPreserveListSize, for the tensors that are fetched and the nodes that are run.
 TF_CAPI_EXPORT
 void TF_GetFetchNodesListSize(const TF_GrapplerItem *item,
                               int *num_values,
                               size_t *storage_size,
                               TF_Status *status);
 
-// Like TF_GetNodesToPreserveList, for the nodes that are fetched or run.
+// Like TF_GetNodesToPreserveList, for the tensors that are fetched and the nodes that are run.
 TF_CAPI_EXPORT
 void TF_GetFetchNodesList(const TF_GrapplerItem *item,
                           char **values,
