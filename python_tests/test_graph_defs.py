@@ -5,7 +5,7 @@ import random
 import numpy as np
 
 from python_tests.binding import MODELS, Failure, Model
-from python_tests.wire import FLOAT, field, node
+from python_tests.wire import FLOAT, field, node, shape
 
 
 def test_fields_that_we_do_not_know_survive_at_every_level():
@@ -43,3 +43,9 @@ def test_a_damaged_graph_def_is_imported_whole_or_not_at_all():
             codes.add(failure.code)
             assert model.export() == empty
     assert {"INVALID_ARGUMENT", "NOT_FOUND"} <= codes and "INTERNAL" not in codes
+
+
+def test_the_symbolic_sizes_in_an_optimizers_notes_are_accepted():
+    notes = field(1, shape([-3, 2]))
+    graph = node("x", "Placeholder", dtype=FLOAT) + node("y", "Neg", "x", T=FLOAT, _notes=notes)
+    assert Model().import_graph(graph).run("y", x=np.float32(1)) == -1

@@ -119,6 +119,15 @@ impl Attr {
         })
     }
 
+    /// Like [`Self::from_proto`], for the attribute of a node that has this name.
+    pub(crate) fn named(name: &str, proto: &AttrValue) -> Result<Self> {
+        let attr = Self::from_proto(proto).or_else(|cause| match name.starts_with('_') {
+            true => Self::from_proto(&without_symbolic_sizes(proto.clone())),
+            false => Err(cause),
+        });
+        attr.within(|| format!("attribute '{name}'"))
+    }
+
     pub fn to_proto(&self) -> AttrValue {
         let value = match self {
             Self::String(string) => Value::S(string.clone()),
@@ -237,13 +246,7 @@ impl Attrs {
     }
 
     pub fn from_proto(protos: &BTreeMap<String, AttrValue>) -> Result<Self> {
-        let parse = |(name, proto): (&String, _)| {
-            let attr = Attr::from_proto(proto).or_else(|cause| match name.starts_with('_') {
-                true => Attr::from_proto(&without_symbolic_sizes(proto.clone())),
-                false => Err(cause),
-            });
-            Ok((name.clone(), attr.within(|| format!("attribute '{name}'"))?))
-        };
+        let parse = |(name, proto): (&String, _)| Ok((name.clone(), Attr::named(name, proto)?));
         protos.iter().map(parse).collect::<Result<_>>().map(Self)
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weir_core::{Bytes, Result, ResultExt, bail, ensure, error};
+use weir_core::{Bytes, Result, bail, ensure, error};
 use weir_proto::{AttrValue, GradientDef, Message, VersionDef, wire};
 
 use crate::{Attr, Attrs, Function, GRAPH_VERSION, Graph, decode};
@@ -35,7 +35,7 @@ impl Outline {
         let mut attrs = Attrs::with_capacity(self.attr.len());
         for entry in &self.attr {
             let AttrEntry { name, value } = decode(entry.clone())?;
-            attrs.set(&name, Attr::from_proto(&value).within(|| format!("attribute '{name}'"))?);
+            attrs.set(&name, Attr::named(&name, &value)?);
         }
         Ok(attrs)
     }

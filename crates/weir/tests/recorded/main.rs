@@ -118,5 +118,7 @@ fn no_op_is_registered_twice() {
 }
 
 fn op_names() -> impl Iterator<Item = &'static str> {
-    weir::ops().map(|op| op.name).chain(weir::built_in_ops())
+    // No session runs the ends of a function. The parts of those in python_tests/cluster have them.
+    let all = weir::ops().map(|op| op.name).chain(weir::built_in_ops());
+    all.filter(|name| !["_Arg", "_Retval"].contains(name))
 }

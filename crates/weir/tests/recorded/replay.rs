@@ -158,8 +158,10 @@ fn check_facts(graph: &Graph, form: &Form, run: &Run, call: &Call, within: &Tole
             if !is_true(ours, output, within) {
                 return Err(format!("we infer {ours:?} for {name}, which is {output:?}").into());
             }
-            // Of gradients, no shapes are recorded.
-            if form.shapes.is_empty() {
+            // Of gradients, no shapes are recorded. Internal ops get theirs when they are expanded.
+            if form.shapes.is_empty()
+                || graph.vertices().iter().any(|it| it.node.op().starts_with('_'))
+            {
                 continue;
             }
             let inferred = form.shapes.iter().find(|inferred| inferred.fetch == *name);
