@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from python_tests.binding import call, ffi, tf, to_tensor
+from python_tests.plugins import kit
 from python_tests.xla.parts import (
     PLUGIN,
     Eager,
@@ -154,6 +155,26 @@ def test_a_tensor_holds_a_buffer(tmp_path):
     handle = call(tf.TFE_NewTensorHandle, tensor)
     for device in ("/device:XLA_CPU:0", "/device:CPU:0"):
         close(read(Eager().run("Neg", handle, device=device)), [[-1, -2], [-3, -4]])
+
+
+def test_a_kernel_for_the_plugins_device_takes_and_gives_buffers(tmp_path):
+    load()
+    upload = ctypes.CDLL(build_library(tmp_path, UPLOAD)).upload
+    upload.restype, client = ctypes.c_void_p, int(ffi.cast("uintptr_t", tf_client(b"cpu")))
+
+    def on_the_device(context):
+        assert call(tf.TF_GetPjRtCBuffer, kit.written("TF_Tensor *", tf.TF_GetInput, context, 0))
+        buffer = ffi.cast("PJRT_Buffer *", upload(bytes(PLUGIN), ctypes.c_void_p(client)))
+        output = to_tensor(X)
+        call(tf.TF_CreatePjRtBuffer, output, buffer, b"cpu")
+        call(tf.TF_SetOutput, context, 0, output)
+
+    op = kit.implement(kit.define(["x: float"], ["y: float"]), on_the_device, device=b"XLA_CPU")
+    kit.implement(op, lambda context: kit.put(context, 7.0))
+    eager, device = Eager(), "/device:XLA_CPU:0"
+    resident = eager.run("Neg", X, device=device)
+    close(read(eager.run(op, resident, device=device)), [[1, 2], [3, 4]])
+    assert (read(eager.run(op, resident, device="/device:CPU:0")), kit.MISHAPS) == (7, [])
 
 
 def test_a_forked_child_gets_a_status_or_our_kernels():
