@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework import op_def_library, op_def_registry
 
-from cases.harness import Case, Cases, Run, floats, graph, ints, op
+from cases.harness import Case, Cases, Run, array, floats, graph, ints, op
 from cases.harness.gradient import Forward, GradientCase
 
 raw = tf.raw_ops
@@ -33,7 +33,7 @@ UNLABELLED = {"_MklFusedBatchMatMulV2", "_MklFusedInstanceNorm", "_MklFusedMish"
 UNLABELLED |= {"_MklLayerNorm", "_MklSwish"}
 
 
-def internal(op_name: str, *arguments: Any, outputs: int = 1, **attrs: Any) -> Case:
+def internal(op_name: str, *arguments: Any, outputs: Any = 1, **attrs: Any) -> Case:
     """Like `op`. Later outputs, which a kernel keeps for its gradient, are left out."""
 
     def node(*inputs: Any) -> Any:
@@ -106,7 +106,7 @@ def fused_layers() -> Cases:
         yield case
         yield renamed(case, f"_Fused{op_name}")
     pads, valid = (
-        np.int32([[0, 0], [1, 2], [2, 1], [0, 0]]),
+        array([[0, 0], [1, 2], [2, 1], [0, 0]], "int32"),
         {"strides": [1] * 4, "padding": "VALID"},
     )
     yield internal("_MklNativePadWithConv2D", image, floats(3, 3, 2, 3), pads, **valid)
@@ -142,11 +142,20 @@ def convolutions() -> Cases:
         x, weights, slope = floats(*sizes), floats(*kernel), floats(*sizes[:-1], 4)
         op_name, attrs = f"_MklNative{name}", window(len(sizes) - 2)
         yield internal(op_name, x, weights, **attrs)
-        yield internal(f"{op_name}BackpropInput{version}", np.int32(sizes), weights, slope, **attrs)
-        yield internal(f"{op_name}BackpropFilter{version}", x, np.int32(kernel), slope, **attrs)
+        yield internal(
+            f"{op_name}BackpropInput{version}", array(sizes, "int32"), weights, slope, **attrs
+        )
+        yield internal(
+            f"{op_name}BackpropFilter{version}", x, array(kernel, "int32"), slope, **attrs
+        )
         if name == "Conv2D":
             yield internal(
-                f"{op_name}BackpropFilterWithBias", x, np.int32(kernel), slope, outputs=2, **attrs
+                f"{op_name}BackpropFilterWithBias",
+                x,
+                array(kernel, "int32"),
+                slope,
+                outputs=2,
+                **attrs,
             )
 
 
@@ -156,7 +165,7 @@ def poolings() -> Cases:
         attrs["ksize"] = attrs["strides"]
         x, slope = floats(*sizes), floats(*np.divide(sizes, attrs["ksize"]).astype(int))
         yield internal(f"_MklNativeAvgPool{suffix}", x, **attrs)
-        yield internal(f"_MklNativeAvgPool{suffix}Grad", np.int32(sizes), slope, **attrs)
+        yield internal(f"_MklNativeAvgPool{suffix}Grad", array(sizes, "int32"), slope, **attrs)
 
         def both_ways(x: Any, slope: Any, suffix: str = suffix, attrs: Any = attrs) -> Any:
             y, workspace = apply(f"_MklNativeMaxPool{suffix}", x, workspace_enabled=True, **attrs)
@@ -212,7 +221,7 @@ def others() -> Cases:
         yield internal(f"_MklBatchMatMul{version}", floats(2, 2, 3), floats(2, 4, 3), adj_y=True)
     yield internal("_MklEinsum", [floats(2, 3, 4), floats(4, 5)], equation="abc,cd->abd")
     for name in ("_MklTranspose", "_MklConjugateTranspose"):
-        yield internal(name, floats(2, 3, 4), np.int32([2, 0, 1]))
+        yield internal(name, floats(2, 3, 4), array([2, 0, 1], "int32"))
     for name in ("_MklSoftmax", "_MklSwish", "_MklFusedMish"):
         yield internal(name, floats(2, 5))
     yield graph("_MklNativeSparseMatrixMatMul", sparse_product, floats(2, 3), floats(3, 2)).within(
@@ -222,7 +231,7 @@ def others() -> Cases:
     def dequantized(x: Any) -> Any:
         return apply("_MklDequantize", tf.bitcast(x, tf.qint8), -3.0, 3.0)
 
-    yield graph("_MklDequantize", dequantized, np.int8([[-127, 0, 5, 127]])).within(ROUNDINGS)
+    yield graph("_MklDequantize", dequantized, array([[-127, 0, 5, 127]], "int8")).within(ROUNDINGS)
     yield op("_ArrayToList", [floats(2), floats(3)], out_types=[tf.float32] * 2)
     yield op("_ListToArray", [floats(2), floats(3)], T=tf.float32, N=2)
     yield op("_HostCast", floats(3), DstT=tf.int32)
@@ -268,6 +277,6 @@ def cases() -> Cases:
         yield from family()
     yield graph("_VarHandlesOp and _ReadVariablesOp", variables, floats(2))
     yield from (
-        graph(f"_SwitchN {index}", switched, floats(2), np.int32(index))
+        graph(f"_SwitchN {index}", switched, floats(2), array(index, "int32"))
         for index in (0, 1, 2, 7, -1)
     )
