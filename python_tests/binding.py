@@ -34,7 +34,7 @@ def declarations(header):
     text = (PREFIX / "include" / header).read_text()
     text = re.sub(r"#ifdef __cplusplus.*?#endif.*?\n", "", text, flags=re.DOTALL)
     return re.sub(
-        r"^#(.*\\\n)*.*|void TF_Init.*|TF_CAPI_EXPORT|TFE_INITIALLY\(\w+\)",
+        r"^#(.*\\\n)*.*|void TF_Init(Kernel|Graph).*|TF_CAPI_EXPORT|TFE_INITIALLY\(\w+\)",
         "",
         text,
         flags=re.MULTILINE,

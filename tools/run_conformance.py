@@ -10,6 +10,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 FIXTURES = ROOT / "crates/weir/tests/recorded/fixtures"
+# XLA and oneDNN answer for these, and not the plain kernels that the rules are about.
+ONLY_BY_NAME = ("jax_", "optimized")
 
 
 def parse() -> argparse.Namespace:
@@ -38,6 +40,7 @@ def select(names: list[str]) -> dict[str, frozenset[str]]:
             selection |= {family: selection.get(family, frozenset()) | {name} for family in found}
         else:
             found = [family for family in fixtures if family.startswith(name)]
+            found = [family for family in found if name or not family.startswith(ONLY_BY_NAME)]
             selection |= dict.fromkeys(found, frozenset())
         if not found:
             sys.exit(f"no recorded family or op is named {name}")

@@ -23,7 +23,7 @@ pub fn test() -> Result {
     pytest.args(suites).args(["--ignore=python_tests/mixed", "--ignore=python_tests/xla"]);
     pytest.arg("--ignore=python_tests/gcs");
     pytest.env("TENSORFLOW_PREFIX", &prefix).run()?;
-    crate::xla::test_with(&prefix)
+    crate::xla::test_c_api(&prefix)
 }
 
 /// `test-packages`: installs what `dist` makes, and the repository itself, as users would.
