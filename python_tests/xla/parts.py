@@ -50,6 +50,7 @@ def messages():
 
     CALLBACKS.append(note)
     tf.WEIR_SetLogCallback(note, ffi.NULL)
+    tf.WEIR_SetLogLevel(0)
     return lines
 
 

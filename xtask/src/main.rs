@@ -42,7 +42,7 @@ With a C compiler for 64-bit Arm and qemu-user too:
 
 With Python too (the tools are installed under target/venv):
   test                  Run the Rust, C and Python tests
-  test-xla              Run only those that need a PJRT plugin
+  test-xla              Replay the recorded cases through a PJRT plugin, and test its C API
   test-gcs              Run the plugin for gs:// against an emulator, with no network (needs unshare)
   lint                  Check formatting, lints and Python types
   dist [CPU...]         Make tarballs and wheels for x86_64 and aarch64 in target/dist
