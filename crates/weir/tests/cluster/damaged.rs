@@ -242,9 +242,11 @@ fn converse(fuzzer: &mut Fuzzer, countdown: Option<usize>) -> usize {
 
 #[test]
 fn a_server_goes_on_after_damaged_requests() {
-    let count = converse(&mut Fuzzer::new(0), None);
-    weir_fuzz::run(4 * count, |fuzzer| {
-        let countdown = fuzzer.below(count);
-        converse(fuzzer, Some(countdown));
+    weir_fuzz::run(150, || {
+        let count = converse(&mut Fuzzer::new(0), None);
+        move |fuzzer| {
+            let countdown = fuzzer.below(count);
+            converse(fuzzer, Some(countdown));
+        }
     });
 }
