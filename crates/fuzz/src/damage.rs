@@ -28,6 +28,12 @@ impl Fuzzer {
         Self(seed)
     }
 
+    /// Which of `count` things is this seed's, so that any `count` seeds in a row have one each.
+    /// It must be asked before anything is drawn.
+    pub fn turn(&self, count: usize) -> usize {
+        (self.0 % count as u64) as usize
+    }
+
     /// By SplitMix64.
     pub fn below(&mut self, end: usize) -> usize {
         self.0 = self.0.wrapping_add(0x9E37_79B9_7F4A_7C15);
