@@ -21,6 +21,7 @@ HEADERS += ["ops", "kernels", "kernels_experimental", "experimental/grappler/gra
 HEADERS += ["experimental/next_pluggable_device/c_api"]
 HEADERS += ["tf_file_statistics", "env", "logging"]
 OWN_HEADERS = ["function", "log", "model", "parallel_device", "ram", "tape", "trainable_model"]
+OWN_HEADERS += ["untrusted"]
 # What the headers get from macros, or from beside inline code, which cffi cannot parse.
 PRELUDE = """
     typedef unsigned char TF_Bool;
@@ -41,10 +42,11 @@ def declarations(header):
     )
 
 
+DECLARATIONS = declarations("xla/tsl/c/tsl_status.h") + PRELUDE
+DECLARATIONS += "".join(declarations(f"tensorflow/c/{name}.h") for name in HEADERS)
+DECLARATIONS += "".join(declarations(f"weir/{name}.h") for name in OWN_HEADERS)
 ffi = cffi.FFI()
-ffi.cdef(declarations("xla/tsl/c/tsl_status.h") + PRELUDE)
-ffi.cdef("".join(declarations(f"tensorflow/c/{name}.h") for name in HEADERS))
-ffi.cdef("".join(declarations(f"weir/{name}.h") for name in OWN_HEADERS))
+ffi.cdef(DECLARATIONS)
 tf = ffi.dlopen(LIBRARY)
 
 NAMES = {"float16": "HALF", "float32": "FLOAT", "float64": "DOUBLE", "object": "STRING"}

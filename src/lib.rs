@@ -32,4 +32,4 @@ mod weir;
 
 /// Prepared calls need it. For all else it is the system's.
 #[global_allocator]
-static ALLOCATOR: weir_kernels::stock::Allocator = weir_kernels::stock::Allocator;
+static ALLOCATOR: weir_kernels::heap::Allocator = weir_kernels::heap::Allocator;

@@ -53,6 +53,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "TF_StringGetDataPointer": (P, P),
     "TF_StringGetSize": (c_size_t, P),
     "WEIR_BorrowTensor": (P, c_int, P, c_int, P, c_size_t, P),
+    "WEIR_SetUntrusted": (None, P, c_size_t),
     "WEIR_LoadModelWithOptions": (P, c_char_p, P, c_int, P, P),
     "WEIR_DeleteModel": (None, P),
     "WEIR_ModelNumSignatures": (c_int, P),

@@ -1,6 +1,7 @@
 """A SavedModel, called by the keys of its signatures."""
 
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from ctypes import c_void_p
 from dataclasses import dataclass
@@ -85,17 +86,30 @@ class Model:
         self.close()
 
 
-def load(path: str | os.PathLike[str], *, threads: int = 0, tags: Sequence[str] = ()) -> Model:
+def load(
+    path: str | os.PathLike[str],
+    *,
+    threads: int = 0,
+    tags: Sequence[str] = (),
+    untrusted: bool = False,
+    memory_budget: int | None = None,
+) -> Model:
     """Loads the SavedModel in a folder: the graph with these tags, else "serve" or the only one.
 
     Each run uses up to `threads` threads, the caller's included. 0 means one for each core.
+    An `untrusted` model reads only its own folder, writes nothing, and holds at most
+    `memory_budget` bytes, by default 2 GiB.
     """
+    if memory_budget is not None and not (untrusted and 0 < memory_budget <= sys.maxsize):
+        raise Error("memory_budget must be a positive number of bytes, and needs untrusted=True")
     if not 0 <= threads < MAX_THREADS:
         raise Error(f"threads cannot be {threads}")
     options = Handle(library().TF_NewSessionOptions(), library().TF_DeleteSessionOptions)
     # A ConfigProto with intra_op_parallelism_threads, as a varint of two bytes.
     config = bytes([0x10, threads & 0x7F | 0x80, threads >> 7])
     call(library().TF_SetConfig, options, config, len(config))
+    if untrusted:
+        library().WEIR_SetUntrusted(options, memory_budget or 0)
     folder, names = terminated(os.fsencode(path)), strings(_listed(tags))
     model = call(library().WEIR_LoadModelWithOptions, folder, names, len(names), options)
     return Model(Handle(model, library().WEIR_DeleteModel))

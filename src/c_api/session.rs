@@ -17,6 +17,7 @@ use crate::tf_status::TF_Status;
 pub struct TF_SessionOptions {
     target: String,
     pub(crate) config: Bytes,
+    pub(crate) memory_budget: Option<usize>,
 }
 
 /// Runs a graph and holds its variables. Any number of threads may run one session at once.
@@ -26,11 +27,14 @@ pub struct TF_Session {
 }
 
 pub(crate) fn session_options(options: Option<&TF_SessionOptions>) -> Result<SessionOptions> {
-    let TF_SessionOptions { target, config } = options.required("the session options")?;
-    let options = SessionOptions::from_config(config)?;
+    let TF_SessionOptions { target, config, memory_budget } =
+        options.required("the session options")?;
+    let options =
+        SessionOptions { memory_budget: *memory_budget, ..SessionOptions::from_config(config)? };
     if target.is_empty() {
-        return weir::with_plugins(&options);
+        return weir::for_local_session(&options);
     }
+    weir::require_trust(*memory_budget, "a session on another task")?;
     let master = Arc::new(RemoteSession::new(target, config.clone())?);
     Ok(SessionOptions { master: Some(master), ..options })
 }

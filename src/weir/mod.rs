@@ -8,3 +8,4 @@ mod parallel_device;
 mod ram;
 mod tape;
 mod trainable_model;
+mod untrusted;

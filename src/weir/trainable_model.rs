@@ -41,6 +41,7 @@ pub unsafe extern "C" fn WEIR_LoadTrainableModel(
     status: Option<&mut TF_Status>,
 ) -> Option<Box<WEIR_TrainableModel>> {
     barrier(status, None, || {
+        weir::require_trust(None, "fine-tuning")?;
         // SAFETY: The host promises `num_tags` tags.
         let tags = Some(unsafe { texts(tags, num_tags, "tags") }?).filter(|tags| !tags.is_empty());
         let (context, tags) = (ctx.required("the context")?, tags.unwrap_or(vec!["serve"]));

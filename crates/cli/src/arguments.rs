@@ -1,6 +1,7 @@
 //! The command line, and the model that it names.
 
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand};
@@ -64,6 +65,12 @@ pub struct Source {
     /// The tags of the graph [default: serve, or those of the only graph]
     #[arg(long, value_delimiter = ',', value_name = "TAG,...")]
     pub tags: Option<Vec<String>>,
+    /// Let the model read only its own folder, write nothing, and hold no more than its budget
+    #[arg(long)]
+    pub untrusted: bool,
+    /// The most memory that an untrusted model may hold [default: 2 GiB]
+    #[arg(long, value_name = "BYTES", requires = "untrusted")]
+    pub memory_budget: Option<NonZeroUsize>,
 }
 
 #[derive(Args)]
@@ -174,7 +181,8 @@ impl Source {
 
     pub fn load(&self, threads: usize, progress: &Progress) -> Outcome<Model> {
         progress.say("Loading the model");
-        let options = SessionOptions::with_threads(threads);
+        let memory_budget = self.untrusted.then(|| self.memory_budget.map_or(0, NonZeroUsize::get));
+        let options = SessionOptions { memory_budget, ..SessionOptions::with_threads(threads) };
         weir::load_model(self.folder()?, self.tags().as_deref(), &options).map_err(|error| {
             let has_unknown = |outline: Outline| outline.ops.keys().any(|op| !is_known(op));
             let is_lacking = error.code() == weir_core::Code::Unimplemented

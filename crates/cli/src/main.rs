@@ -20,11 +20,16 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use serde_json::json;
+use weir_kernels::heap::Allocator;
 
 use crate::arguments::{Arguments, Command};
 use crate::failure::{Exit, Failure};
 use crate::progress::Progress;
 use crate::report::Report;
+
+/// It counts what an untrusted model holds.
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator;
 
 fn main() -> ExitCode {
     let Arguments { command, json, quiet } = Arguments::parse();

@@ -44,7 +44,10 @@ impl Arena {
         };
         match reused {
             Some(storage) => Ok(Tensor::over(storage, dtype, dims, len)),
-            None => Tensor::zeros(dtype, dims),
+            None => Tensor::zeros(dtype, dims).or_else(|_| {
+                self.large.clear();
+                Tensor::zeros(dtype, dims)
+            }),
         }
     }
 

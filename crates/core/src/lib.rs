@@ -8,9 +8,11 @@ mod device_name;
 mod dtype;
 mod element;
 mod error;
+mod fallible;
 mod ledger;
 pub mod log;
 mod object;
+mod panic;
 mod shape;
 mod storage;
 mod tensor;
@@ -23,10 +25,13 @@ pub use device_name::DeviceName;
 pub use dtype::DType;
 pub use element::{Bool, Cell, Complex32, Complex64, Element, bf16, f16};
 pub use error::{Code, Error, Result, ResultExt};
+pub use fallible::{try_copied, try_filled, try_grow, try_reserved};
 pub use ledger::Ledger;
 pub use object::{Object, Opaque, VariantParts, WeakObject};
+pub use panic::without_panics;
 pub use shape::{
     Dim, Dims, MAX_RANK, PartialShape, axis_index, copy_dims, element_count, merge_dims,
 };
-pub use storage::{ALIGNMENT, try_filled, try_reserved};
+pub use storage::{ALIGNMENT, is_aligned};
 pub use tensor::Tensor;
+pub use weir_kernels::heap::{Inside, Sandbox};

@@ -10,25 +10,19 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 
 use crate::device_memory::Resident;
-use crate::{DType, Error, Object, Result, bail, error};
+use crate::fallible::attempt;
+use crate::{DType, Error, Object, Result, bail, try_filled};
 
 /// Every allocation of plain elements starts on a multiple of this.
 pub const ALIGNMENT: usize = 64;
 /// Up to this many bytes of plain elements all get room for this many, so any fits any.
 pub const SMALL_BYTES: usize = 64;
 
-/// `vec![value; len]`, except that running out of memory is an error.
-pub fn try_filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
-    let mut cells = try_reserved(len)?;
-    cells.resize(len, value);
-    Ok(cells)
-}
-
-/// `Vec::with_capacity(len)`, except that running out of memory is an error.
-pub fn try_reserved<T>(len: usize) -> Result<Vec<T>> {
-    let mut cells = Vec::new();
-    cells.try_reserve_exact(len).map_err(|_| out_of_memory(len, size_of::<T>()))?;
-    Ok(cells)
+/// Whether `bytes` start on a multiple of [`ALIGNMENT`]. A view or the host's memory may not, but
+/// plugins count on it, as TensorFlow's own kernels do.
+#[inline]
+pub fn is_aligned(bytes: &[u8]) -> bool {
+    bytes.as_ptr().addr().is_multiple_of(ALIGNMENT)
 }
 
 /// The aligned bytes of `words`, which are `ALIGNMENT` more than the elements need.
@@ -40,16 +34,10 @@ pub(crate) fn aligned(words: &[u64], bytes: Range<usize>) -> Range<usize> {
 
 /// Aligning by hand keeps to `calloc`, which leaves fresh pages untouched.
 pub(crate) fn zeroed_words(count: usize, width: usize) -> Result<Vec<u64>> {
-    let mut words = (count.checked_mul(width))
-        .and_then(|bytes| bytes.checked_add(ALIGNMENT))
-        .and_then(|bytes| bytemuck::try_zeroed_vec(bytes.div_ceil(8)).ok())
-        .ok_or_else(|| out_of_memory(count, width))?;
+    let words = count.saturating_mul(width).saturating_add(ALIGNMENT).div_ceil(8);
+    let mut words = attempt(count, width, || bytemuck::try_zeroed_vec(words).ok())?;
     weir_kernels::prefer_huge_pages(&mut words);
     Ok(words)
-}
-
-fn out_of_memory(count: usize, width: usize) -> Error {
-    error!(ResourceExhausted, "out of memory for {} bytes", count as u128 * width as u128)
 }
 
 pub enum Slice<'a> {

@@ -1,11 +1,11 @@
 //! Tensors to and from `TensorProto`.
 
 use bytes::Bytes;
-use weir_proto::{TensorProto, wire};
+use weir_proto::{Message, TensorProto, wire};
 
 use crate::{
     Bool, Cell, Complex32, Complex64, DType, PartialShape, Result, Tensor, bail, element_count,
-    ensure, error,
+    ensure, error, try_copied,
 };
 
 impl Tensor {
@@ -33,6 +33,15 @@ impl Tensor {
         Ok(tensor)
     }
 
+    /// Like [`Self::from_proto`], where no writer lets one value stand for a large tensor.
+    pub fn from_full_proto(proto: &TensorProto) -> Result<Self> {
+        const SMALL: usize = 256;
+        let shape = PartialShape::from_proto(&proto.tensor_shape.clone().unwrap_or_default())?;
+        let fits = shape.element_count() <= Some(proto.encoded_len().max(SMALL));
+        ensure!(fits, "a tensor of shape {shape} lacks most of its elements");
+        Self::from_proto(proto)
+    }
+
     pub fn to_proto(&self) -> Result<TensorProto> {
         let mut proto = TensorProto {
             dtype: self.dtype() as i32,
@@ -40,8 +49,8 @@ impl Tensor {
             ..Default::default()
         };
         match self.dtype() {
-            DType::String => proto.string_val = self.elements()?.to_vec(),
-            _ => proto.tensor_content = Bytes::copy_from_slice(self.bytes()?),
+            DType::String => proto.string_val = try_copied(self.elements()?)?,
+            _ => proto.tensor_content = try_copied(self.bytes()?)?.into(),
         }
         Ok(proto)
     }

@@ -26,6 +26,7 @@ mod epilogue;
 mod float_mode;
 pub mod fork;
 pub mod gemm;
+pub mod heap;
 pub mod isa;
 mod memory;
 pub mod normalize;
@@ -34,7 +35,6 @@ pub mod pooling;
 mod recurrent;
 pub mod reduce;
 mod simd;
-pub mod stock;
 #[cfg(test)]
 mod tests;
 mod transpose;

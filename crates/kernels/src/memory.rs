@@ -7,14 +7,14 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::OnceLock;
 
-use crate::stock;
+use crate::heap::{Sandbox, stock};
 
 /// Scratch buffers above this many values are freed after use.
 const MAX_KEPT_SCRATCH: usize = 4 << 20;
 const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
-/// A buffer for packed weights or scratch space could not be allocated.
+/// The system, or the thread's sandbox, has refused memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OutOfMemory {
     /// The size asked for, or `usize::MAX` if it overflowed.
@@ -23,7 +23,11 @@ pub struct OutOfMemory {
 
 impl fmt::Display for OutOfMemory {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "Out of memory while allocating {} bytes for a kernel", self.bytes)
+        write!(formatter, "out of memory for {} bytes", self.bytes)?;
+        Sandbox::current().map_or(Ok(()), |sandbox| {
+            let (used, budget) = (sandbox.used(), sandbox.budget());
+            write!(formatter, ": the model holds {used} of the {budget} in its memory budget")
+        })
     }
 }
 
@@ -65,7 +69,9 @@ impl Buffer {
         // Aligning by hand lets the allocator hand out fresh zero pages without writing to them.
         let alignment = if bytes >= HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE };
         let layout = Layout::array::<u8>(bytes.saturating_add(alignment))
-            .map_err(|_| OutOfMemory { bytes })?;
+            .ok()
+            .filter(|layout| Sandbox::admits(layout.size()))
+            .ok_or(OutOfMemory { bytes })?;
         // SAFETY: The layout's size is not zero.
         let allocation =
             NonNull::new(unsafe { alloc_zeroed(layout) }).ok_or(OutOfMemory { bytes })?;

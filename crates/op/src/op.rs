@@ -51,7 +51,7 @@ pub struct Op {
     pub is_blocking: bool,
     /// See [`Self::opaque`].
     pub is_opaque: bool,
-    /// Whether a node's kernel keeps no state although the op has effects, and so serves anyone.
+    /// Whether one kernel may serve a node on any device, although the op has effects.
     pub is_shareable: fn(&Node) -> bool,
     /// Whether the node that `kernel` gets has the attribute [`Self::INPUT_NAMES`] in a graph.
     pub reads_input_names: bool,
@@ -95,7 +95,8 @@ impl Op {
         Self { expansion: Some(expansion), ..Self::new(name, shape, alone) }
     }
 
-    /// The kernel of an [expanding](Self::expanding) op, for where its expansion declines.
+    /// Gives the op a kernel that can run functions. An [expanding](Self::expanding) op uses it
+    /// where its expansion declines.
     pub const fn or_functional(self, kernel: FunctionalKernelFn) -> Self {
         Self { functional_kernel: Some(kernel), ..self }
     }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
-use weir_core::{Result, bail};
+use weir_core::{Result, Sandbox, bail};
 use weir_kernels::fork;
 
 /// How often a waiting thread looks for an interruption or a fork. Changes wake it at once.
@@ -25,6 +25,13 @@ impl Interruptions<'_> {
         }
         if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             bail!(DeadlineExceeded, "the run did not end within its timeout");
+        }
+        if let Some(sandbox) = Sandbox::current().filter(|it| it.used() > it.budget()) {
+            let budget = sandbox.budget();
+            bail!(
+                ResourceExhausted,
+                "the model holds more than its memory budget of {budget} bytes"
+            );
         }
         Ok(())
     }
@@ -50,7 +57,9 @@ impl<T> Monitor<T> {
 
     /// Changes the state, and wakes those who wait.
     pub fn update<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
-        let result = self.with(change);
+        let mut state = self.state.lock();
+        let result = change(&mut state);
+        // Under the lock, since whoever sees the change may free the monitor.
         self.changed.notify_all();
         result
     }

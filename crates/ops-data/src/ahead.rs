@@ -1,12 +1,12 @@
 //! Threads that pull elements before they are asked for, and work on several at once.
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle, Thread};
 
-use weir_core::{Arena, DType, Result, Tensor, bail, error};
+use weir_core::{Arena, DType, Result, Sandbox, Tensor, bail, error, without_panics};
 use weir_kernels::fork::{self, Shield};
 use weir_kernels::{FloatMode, Pool};
 use weir_op::{Context, Interruptions, Monitor, Task};
@@ -94,7 +94,9 @@ impl Ahead {
                     kernels: &kernels,
                 });
             };
-            match thread::Builder::new().name("weir-data".into()).spawn(serve) {
+            let builder = thread::Builder::new().name("weir-data".into());
+            let serve = Sandbox::bequeath(serve).map_err(io::Error::other);
+            match serve.and_then(|serve| builder.spawn(serve)) {
                 Ok(worker) => self.workers.push(worker),
                 Err(cause) if self.workers.is_empty() => {
                     bail!(ResourceExhausted, "cannot start a thread: {cause}")
@@ -243,10 +245,4 @@ fn bytes_of(next: &Next) -> usize {
         _ => tensor.byte_size(),
     };
     next.iter().flatten().flatten().map(size).sum()
-}
-
-/// A panic would leave the consumer waiting.
-fn without_panics(work: impl FnOnce() -> Next) -> Next {
-    catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| bail!(Internal, "an op panicked (this is a bug in Weir)"))
 }

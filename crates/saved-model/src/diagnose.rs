@@ -47,7 +47,8 @@ fn no_model_in_folder(folder: &Path) -> Error {
         Err(refusal) => return refusal,
     };
     let entries = &entries[..entries.len().min(MAX_SEARCHED)];
-    let models: Vec<_> = entries.iter().filter(|entry| model_file(entry).is_some()).collect();
+    let is_model = |folder: &Path| matches!(model_file(folder), Ok(Some(_)));
+    let models: Vec<_> = entries.iter().filter(|entry| is_model(entry)).collect();
     let quoted = |path: &&PathBuf| format!("'{}'", path.display());
     let named = models.iter().take(MAX_NAMED).map(quoted).collect::<Vec<_>>().join(", ");
     let (shown, parent) = (folder.display(), files::folder_of(folder));
@@ -58,7 +59,7 @@ fn no_model_in_folder(folder: &Path) -> Error {
         count @ 2.. => {
             error!(NotFound, "the folder holds {count} SavedModels or versions. Pass one: {named}")
         }
-        _ if model_file(parent).is_some() => {
+        _ if is_model(parent) => {
             error!(NotFound, "the SavedModel is one folder further up. Pass '{}'", parent.display())
         }
         _ if let Some((kind, path)) = other_kind() => {

@@ -12,7 +12,7 @@ mod signature;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use weir_core::{Bytes, Result, ResultExt, Tensor, bail, error, log};
+use weir_core::{Bytes, Inside, Result, ResultExt, Tensor, bail, error, log};
 use weir_graph::{Edge, Graph, TensorName};
 use weir_io::{checkpoint, files};
 use weir_op::Registry;
@@ -40,9 +40,15 @@ pub fn load(
     options: &SessionOptions,
     run_options: &RunOptions,
 ) -> Result<Loaded> {
+    let _inside = confine(folder, options.memory_budget)?;
     let meta_graph = MetaGraph::read(folder, Some(tags))?;
     let session = start(folder, &meta_graph, graph, registry, options, run_options)?;
     Ok(Loaded { session, meta_graph: meta_graph.encoded })
+}
+
+/// An untrusted model is in its sandbox before the first byte of it is read.
+fn confine(folder: &Path, memory_budget: Option<usize>) -> Result<Option<Inside>> {
+    memory_budget.map(|budget| Ok(files::sandbox(budget, folder)?.enter())).transpose()
 }
 
 fn start(
@@ -99,7 +105,7 @@ fn startup<'a>(folder: &Path, meta_graph: &'a MetaGraph, graph: &Graph) -> Resul
     let mut steps = Vec::new();
     if let Some(saver) = &meta_graph.def.saver_def {
         let prefix = folder.join("variables/variables");
-        if files::exists(&checkpoint::index_path(&prefix)) {
+        if files::try_exists(&checkpoint::index_path(&prefix))? {
             let feeds = [&assets[..], &[feed(&saver.filename_tensor_name, &prefix)?]].concat();
             steps.push(Step { target: &saver.restore_op_name, feeds });
         } else if has_saved_state(graph) {

@@ -30,8 +30,13 @@ pub struct MetaGraph {
 }
 
 /// The file that makes `folder` a SavedModel.
-pub fn model_file(folder: &Path) -> Option<PathBuf> {
-    FILE_NAMES.iter().map(|name| folder.join(name)).find(|path| files::exists(path))
+pub fn model_file(folder: &Path) -> Result<Option<PathBuf>> {
+    for path in FILE_NAMES.map(|name| folder.join(name)) {
+        if files::try_exists(&path)? {
+            return Ok(Some(path));
+        }
+    }
+    Ok(None)
 }
 
 /// The stored bytes of each meta graph in the model's file.
@@ -52,7 +57,7 @@ fn split(path: &Path) -> Result<Vec<Bytes>> {
 
 impl MetaGraph {
     pub fn all(folder: &Path) -> Result<Vec<Self>> {
-        let path = model_file(folder).ok_or_else(|| diagnose::no_model(folder))?;
+        let path = model_file(folder)?.ok_or_else(|| diagnose::no_model(folder))?;
         let all = split(&path)?.into_iter().map(|encoded| Self::decode(&path, encoded));
         let all = all.collect::<Result<Vec<_>, _>>();
         let all = all.map_err(|cause| diagnose::unreadable(&path, Code::DataLoss, cause))?;
@@ -127,14 +132,14 @@ impl MetaGraph {
     }
 
     fn decode(path: &Path, encoded: Bytes) -> Result<Self, DecodeError> {
-        let (mut def, mut graph_def) = (MetaGraphDef::default(), Bytes::new());
+        let (mut def, mut parts) = (MetaGraphDef::default(), Vec::new());
         for field in wire::fields(&encoded)? {
             match (field.number, field.payload) {
-                (GRAPH_DEF_FIELD, Some(part)) if graph_def.is_empty() => graph_def = part,
-                (GRAPH_DEF_FIELD, Some(part)) => graph_def = [graph_def, part].concat().into(),
+                (GRAPH_DEF_FIELD, Some(part)) => parts.push(part),
                 _ => def.merge(field.encoded)?,
             }
         }
+        let graph_def = if parts.len() == 1 { parts.remove(0) } else { parts.concat().into() };
         Ok(Self { path: path.into(), encoded, def, graph_def })
     }
 

@@ -44,6 +44,7 @@ impl Model {
         registry: &'static Registry,
         options: &SessionOptions,
     ) -> Result<Self> {
+        let _inside = crate::confine(folder, options.memory_budget)?;
         let (meta_graph, graph) = (MetaGraph::read(folder, tags)?, SharedGraph::default());
         let signatures = Signature::all_of(&meta_graph.def)?;
         let run_options = RunOptions::default();

@@ -33,7 +33,8 @@ impl Signature {
     fn new(key: &str, def: &SignatureDef) -> Result<Self> {
         let (mut inputs, outputs) = (parameters(&def.inputs)?, parameters(&def.outputs)?);
         for input in &mut inputs {
-            input.default = def.defaults.get(&input.key).map(Tensor::from_proto).transpose()?;
+            input.default =
+                def.defaults.get(&input.key).map(Tensor::from_full_proto).transpose()?;
         }
         Ok(Self { key: key.into(), inputs, outputs })
     }

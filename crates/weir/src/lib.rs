@@ -4,6 +4,7 @@
 
 mod kernel_check;
 mod op_shapes;
+mod trust;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -26,6 +27,7 @@ pub use weir_saved_model::{Call, Loaded, Model, Outline, Parameter, Signature, l
 
 pub use crate::kernel_check::check_kernel;
 pub use crate::op_shapes::infer_outputs;
+pub use crate::trust::require_trust;
 
 /// The rows of every op family.
 pub fn ops() -> impl Iterator<Item = Op> {
@@ -78,6 +80,15 @@ pub fn with_plugins(options: &SessionOptions) -> Result<SessionOptions> {
     Ok(SessionOptions { compiler, ..options.clone() })
 }
 
+/// `options` for a session in this process. What a plugin compiles would be outside any sandbox, so
+/// an untrusted session gets none.
+pub fn for_local_session(options: &SessionOptions) -> Result<SessionOptions> {
+    match trust::memory_budget(options.memory_budget)? {
+        None => with_plugins(options),
+        memory_budget => Ok(SessionOptions { memory_budget, compiler: None, ..options.clone() }),
+    }
+}
+
 pub fn new_session(graph: SharedGraph, options: &SessionOptions) -> Session {
     Session::new(graph, registry(), options)
 }
@@ -88,12 +99,13 @@ pub fn new_context(options: &ContextOptions) -> Arc<Context> {
 
 /// See [`Server::new`].
 pub fn new_server(def: Bytes) -> Result<Server> {
+    require_trust(None, "a server")?;
     Server::new(def, registry())
 }
 
 /// See [`Model::load`].
 pub fn load_model(folder: &Path, tags: Option<&[&str]>, options: &SessionOptions) -> Result<Model> {
-    Model::load(folder, tags, registry(), &with_plugins(options)?)
+    Model::load(folder, tags, registry(), &for_local_session(options)?)
 }
 
 /// See [`weir_saved_model::load`].

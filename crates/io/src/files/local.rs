@@ -69,17 +69,30 @@ impl FileSystem for Local {
     }
 
     fn make_folders(&self, folder: &Path) -> io::Result<()> {
-        fs::create_dir_all(folder)
+        // It takes a folder that it fails to look up for a file in the way.
+        fs::create_dir_all(folder).or_else(|error| match error.kind() {
+            io::ErrorKind::AlreadyExists if fs::metadata(folder)?.is_dir() => Ok(()),
+            _ => Err(error),
+        })
     }
 }
 
-fn statistics_of(metadata: Metadata) -> Statistics {
-    let kind = match (metadata.is_file(), metadata.is_dir()) {
+fn statistics_of(found: Metadata) -> Statistics {
+    statistics(found.is_file(), found.is_dir(), found.len(), found.modified())
+}
+
+pub fn statistics(
+    is_file: bool,
+    is_folder: bool,
+    size: u64,
+    modified: io::Result<SystemTime>,
+) -> Statistics {
+    let kind = match (is_file, is_folder) {
         (true, _) => Kind::File,
         (_, true) => Kind::Folder,
         _ => Kind::PipeOrDevice,
     };
-    Statistics { kind, size: metadata.len(), modified: metadata.modified().map_or(0, nanoseconds) }
+    Statistics { kind, size, modified: modified.map_or(0, nanoseconds) }
 }
 
 /// Since 1970.

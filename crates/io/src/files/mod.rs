@@ -2,6 +2,7 @@
 //! the file.
 
 mod cache;
+mod confined;
 pub mod defaults;
 mod failure;
 mod handles;
@@ -13,6 +14,7 @@ mod temporary;
 
 use std::path::{Path, PathBuf};
 
+pub use confined::sandbox;
 pub(crate) use failure::failure;
 pub use handles::{Draft, InputFile, OutputFile};
 pub use ram::{mount, unmount};
@@ -21,7 +23,7 @@ pub use schemes::{is_remote, register};
 use schemes::{registered, scheme_of, system_of_both};
 pub use system::{FileSystem, Kind, Leftovers, Readable, Statistics, Writable};
 pub use temporary::{temporary_file, temporary_folder};
-use weir_core::{Bytes, Error, Result, bail};
+use weir_core::{Bytes, Code, Error, Result, bail};
 
 /// The path that a string tensor or a C string spells, if some filesystem has it.
 pub fn path_of(name: &[u8]) -> Result<&Path> {
@@ -77,6 +79,17 @@ pub fn stat(path: &Path) -> Result<Statistics> {
 
 pub fn exists(path: &Path) -> bool {
     system_of(path).stat(path).is_ok()
+}
+
+/// Like [`exists`], where taking a failure for an absence would lose data.
+pub fn try_exists(path: &Path) -> Result<bool> {
+    use Code::{FailedPrecondition, InvalidArgument, NotFound};
+    match stat(path) {
+        Err(error) if matches!(error.code(), NotFound | FailedPrecondition | InvalidArgument) => {
+            Ok(false)
+        }
+        found => found.map(|_| true),
+    }
 }
 
 pub fn is_folder(path: &Path) -> bool {

@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use parking_lot::RwLock;
-use weir_core::{Result, bail, ensure};
+use weir_core::{Result, Sandbox, bail, ensure};
 
 use super::cache::Cached;
+use super::confined::Confined;
 use super::local::Local;
 use super::ram::{self, Ram};
 use super::system::FileSystem;
@@ -60,7 +61,16 @@ pub fn is_remote(path: &Path) -> bool {
     registered(scheme_of(path.as_os_str().as_encoded_bytes())).is_some()
 }
 
+pub fn is_local(path: &Path) -> bool {
+    !ram::has(path) && !is_remote(path)
+}
+
+/// The filesystem through which this thread reaches `path`.
 pub fn system_of(path: &Path) -> &'static dyn FileSystem {
+    if Sandbox::current().is_some() { &Confined } else { owner_of(path) }
+}
+
+pub fn owner_of(path: &Path) -> &'static dyn FileSystem {
     let built_in: &dyn FileSystem = if ram::has(path) { &Ram } else { &Local };
     registered(scheme_of(path.as_os_str().as_encoded_bytes())).unwrap_or(built_in)
 }

@@ -2,7 +2,7 @@
 //!
 //! Each thread has a lane: one word that holds a range of unclaimed tasks. A thread takes from the
 //! front of its own lane, then from the back of the others. A job ends when its tasks are done, so
-//! a worker that never woke up delays nobody.
+//! a worker that never woke up delays nobody. `cargo xtask loom` checks this file.
 
 use std::any::Any;
 use std::ops::Range;
@@ -13,11 +13,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::{IN_TASK, share};
+use super::{IN_TASK, share, spin_until};
 use crate::{FloatMode, fork};
 
-/// Long enough to bridge the serial steps of a model, since waking a thread takes tens of microseconds.
-const SPIN_TIME: Duration = Duration::from_micros(400);
 /// How many jobs stay off the workers after callers alone were seen to fill the cores.
 const CROWDED_JOBS: usize = 8;
 
@@ -197,22 +195,4 @@ impl Lane {
 
 fn unpack(word: u64) -> Range<usize> {
     word as u32 as usize..(word >> 32) as usize
-}
-
-/// Spins for at most [`SPIN_TIME`], and says whether `done` came true.
-fn spin_until(done: impl Fn() -> bool) -> bool {
-    let mut start = None;
-    loop {
-        for _ in 0..256 {
-            if done() {
-                return true;
-            }
-            std::hint::spin_loop();
-        }
-        if start.get_or_insert_with(Instant::now).elapsed() > SPIN_TIME {
-            return false;
-        }
-        // The thread that we wait for may need this very core.
-        thread::yield_now();
-    }
 }

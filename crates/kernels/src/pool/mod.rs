@@ -1,6 +1,7 @@
 //! The thread pool.
 
 mod crew;
+mod spin;
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -9,8 +10,10 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use crate::fork;
+use crate::heap::Sandbox;
 use crate::memory::Shared;
 use crew::Crew;
+use spin::spin_until;
 
 /// The least work, in cycles, that repays handing it to another core with its data.
 const MIN_TASK_CYCLES: usize = 6_000;
@@ -115,7 +118,13 @@ impl Pool {
         let _leave = Leave;
         #[cfg(test)]
         let task = &crate::isa::inherited(task);
-        self.crew().run(tasks, task);
+        match Sandbox::current() {
+            None => self.crew().run(tasks, task),
+            Some(sandbox) => self.crew().run(tasks, &|index| {
+                let _inside = sandbox.enter();
+                task(index);
+            }),
+        }
     }
 
     /// The crew of this process. One inherited through a fork is leaked, since its threads are gone.

@@ -4,12 +4,11 @@
 //! parcel only leaves word where to deliver it. The others run in place.
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::{self, Scope};
 
-use weir_core::{Arena, Result, bail, error};
+use weir_core::{Arena, Result, Sandbox, bail, error, without_panics};
 use weir_kernels::FloatMode;
 use weir_kernels::fork::Shield;
 use weir_op::program::Wait;
@@ -200,6 +199,7 @@ impl<'a> Executor<'a, '_> {
             let report = Report::Ran(result.map(|()| frame), trace);
             crew.reports.update(|reports| reports.push_back((strand, report)));
         };
+        let work = Sandbox::bequeath(work).map_err(|cause| error!(ResourceExhausted, "{cause}"))?;
         let started = thread::Builder::new().name("weir-strand".into()).spawn_scoped(scope, work);
         started
             .map(drop)
@@ -238,10 +238,4 @@ impl Drop for Permit {
     fn drop(&mut self) {
         THREADS.fetch_sub(1, Ordering::Relaxed);
     }
-}
-
-/// A panic would leave the other strands waiting.
-fn without_panics(work: impl FnOnce() -> Result<()>) -> Result<()> {
-    catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| bail!(Internal, "an op panicked (this is a bug in Weir)"))
 }

@@ -21,7 +21,7 @@ pub use options::{RunOptions, SessionOptions};
 use parking_lot::{Mutex, RwLock};
 use partial::PartialRuns;
 pub use prepared::Prepared;
-use weir_core::{Arena, Error, Result, Tensor, bail, log};
+use weir_core::{Arena, Code, Error, Inside, Result, Sandbox, Tensor, bail, log};
 use weir_graph::{Edge, Graph, Node, NodeId, edits_so_far};
 use weir_kernels::FloatMode;
 use weir_op::rendezvous::{Mailbox, Rendezvous};
@@ -70,6 +70,8 @@ pub struct Session {
     enforced: Vec<Edge>,
     partial_runs: Mutex<PartialRuns>,
     is_closed: Arc<AtomicBool>,
+    /// Where an untrusted session plans and runs.
+    sandbox: Option<Sandbox>,
 }
 
 #[derive(Default)]
@@ -88,6 +90,7 @@ struct Desk {
 }
 
 impl Session {
+    /// A session that is made in a sandbox stays in it.
     pub fn new(graph: SharedGraph, registry: &'static Registry, options: &SessionOptions) -> Self {
         let resources = Arc::<Resources>::default();
         let task = Arc::new(options.task(|| resources.clone()));
@@ -121,6 +124,8 @@ impl Session {
             enforced: Vec::new(),
             partial_runs: Mutex::default(),
             is_closed: Arc::default(),
+            sandbox: Sandbox::current()
+                .or_else(|| options.memory_budget.map(|budget| Sandbox::new(budget, None))),
         }
     }
 
@@ -223,6 +228,12 @@ impl Session {
         Ok(())
     }
 
+    /// Everything that may run a kernel holds one. So does planning, which folds constants.
+    #[inline]
+    fn confine(&self) -> Option<Inside> {
+        self.sandbox.as_ref().map(Sandbox::enter)
+    }
+
     fn place(&self, node: &Node) -> Result<usize> {
         devices::place(&self.devices, node, self.options.places_softly)
     }
@@ -233,7 +244,7 @@ impl Session {
         effort: Effort,
         examples: &[Tensor],
     ) -> Result<Compiled> {
-        let (start, graph) = (Instant::now(), self.graph.read());
+        let (start, graph, _inside) = (Instant::now(), self.graph.read(), self.confine());
         let compiler = self.options.compiler.as_ref();
         let compiled = Compiled::new(&graph, self.registry, compiler, request, effort, examples)?;
         for id in needed_nodes(graph.vertices(), request) {
@@ -361,6 +372,7 @@ impl Session {
         trace: Option<&mut Trace>,
         take: impl FnOnce(&mut [Value]) -> Result<R>,
     ) -> Result<R> {
+        let _inside = self.confine();
         values.iter().for_each(|value| slots.push(Value::Host(value.clone())));
         let timeout = options.timeout.or(self.options.timeout);
         let (step, own) = (options.rendezvous.as_deref(), plan.sends.then(Box::<Mailbox>::default));
@@ -370,7 +382,12 @@ impl Session {
         };
         let mut context = Context::new(&self.task, &self.devices[0], interruptions, arena);
         context.rendezvous = step.or(own.as_deref().map(|own| own as _));
-        Executor { context: &context, callees, trace }.run(plan, slots, take)
+        let outcome = Executor { context: &context, callees, trace }.run(plan, slots, take);
+        if outcome.as_ref().is_err_and(|error| error.code() == Code::ResourceExhausted) {
+            // Others may need the memory, and a next run must not start over its budget.
+            *arena = Arena::default();
+        }
+        outcome
     }
 }
 

@@ -18,7 +18,7 @@ pub struct Obstacle {
 impl Session {
     /// The steps of `request` that have no kernel for their op, types or attributes.
     pub fn obstacles(&self, request: &Request<'_>) -> Result<Vec<Obstacle>> {
-        let graph = self.graph.read();
+        let (graph, _inside) = (self.graph.read(), self.confine());
         let callees = Callees::new(self.registry, graph.library().clone(), true);
         let feeds = request.feeds.iter().map(|&edge| graph.fact(edge).map(Fact::without_value));
         let feeds = feeds.collect::<Result<_>>()?;

@@ -36,6 +36,9 @@ pub struct SessionOptions {
     /// The most GPUs of the compiler's to use.
     pub gpu_limit: Option<usize>,
     pub compiler: Option<Arc<dyn Compiler>>,
+    /// Makes a session untrusted: it holds at most so many bytes, writes no file, and reads only
+    /// those of the model that it was loaded from.
+    pub memory_budget: Option<usize>,
     /// The `ConfigProto` that these were read from.
     pub config: Bytes,
 }
@@ -54,6 +57,7 @@ impl Default for SessionOptions {
             compiles_automatically: false,
             gpu_limit: None,
             compiler: None,
+            memory_budget: None,
             config: Bytes::new(),
         }
     }

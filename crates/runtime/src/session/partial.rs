@@ -72,6 +72,7 @@ impl Session {
             );
         };
         let (mut run, _mode, graph) = (run.lock(), FloatMode::enter(), self.graph.read());
+        let _inside = self.confine();
         let tensors = run.check(&graph, request, values)?;
         run.progress.feeds.extend(request.feeds.iter().copied().zip(tensors.into_iter().map(Some)));
         let lowering = Lowering::new(self.registry, graph.library(), false);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use weir_core::{Arena, Result, Tensor, bail, ensure, log};
 use weir_kernels::FloatMode;
-use weir_kernels::stock::Stock;
+use weir_kernels::heap::Stock;
 use weir_op::Variable;
 
 use super::compiled::{Compiled, Effort};

@@ -2,14 +2,14 @@
 //!
 //! While a thread works from a [`Stock`], each block that it frees is kept for its next request of
 //! that size. All blocks are the system's, so they may come from anywhere and be freed anywhere.
-//! Nothing is kept unless [`Allocator`] is the global allocator.
 
-use std::alloc::{GlobalAlloc, Layout, System};
+use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::metered::Metered;
 use crate::memory::Buffer;
 
 /// How many sizes a stock has room for. Blocks of any further size go back to the system.
@@ -79,7 +79,7 @@ impl Stock {
         bins.find(|bin| bin.layout.get().is_none_or(|own| own == layout))
     }
 
-    fn take(&self, layout: Layout) -> Option<*mut u8> {
+    pub(super) fn take(&self, layout: Layout) -> Option<*mut u8> {
         let block = self.bin(layout).and_then(Bin::pop);
         self.system_calls.update(|count| count + usize::from(block.is_none()));
         block
@@ -88,8 +88,8 @@ impl Stock {
     /// Says whether it has taken the block over.
     ///
     /// # Safety
-    /// `block` is the system's, has this padded layout, and is no longer used.
-    unsafe fn keep(&self, block: *mut u8, layout: Layout) -> bool {
+    /// `block` is from [`Metered`], has this padded layout, and is no longer used.
+    pub(super) unsafe fn keep(&self, block: *mut u8, layout: Layout) -> bool {
         let has_room = |bin: &&Bin| !self.is_sealed || bin.count.get() < bin.limit.get();
         let Some(bin) = self.bin(layout).filter(has_room) else {
             self.system_calls.update(|count| count + 1);
@@ -115,15 +115,15 @@ impl Bin {
 impl Drop for Bin {
     fn drop(&mut self) {
         while let Some((block, layout)) = self.pop().zip(self.layout.get()) {
-            // SAFETY: The bin owned the block, which is the system's and has its layout.
-            unsafe { System.dealloc(block, layout) };
+            // SAFETY: The bin owned the block, which is from `Metered` and has its layout.
+            unsafe { Metered.dealloc(block, layout) };
         }
     }
 }
 
 /// What `work` makes of the stock that this thread works from, if there is one.
 #[inline]
-fn with_active<R>(work: impl FnOnce(&Stock) -> Option<R>) -> Option<R> {
+pub(super) fn with_active<R>(work: impl FnOnce(&Stock) -> Option<R>) -> Option<R> {
     if !IS_IN_USE.load(Relaxed) {
         return None;
     }
@@ -140,63 +140,4 @@ pub(crate) fn is_active() -> bool {
 /// What `work` makes of the scratch buffers of the stock that this thread works from.
 pub(crate) fn with_active_scratch<R>(work: impl FnOnce(&Cell<Vec<Buffer>>) -> R) -> Option<R> {
     with_active(|stock| Some(work(&stock.scratch)))
-}
-
-/// The system's allocator, behind the calling thread's [`Stock`].
-pub struct Allocator;
-
-/// Every block has room for an address.
-#[inline]
-fn padded(layout: Layout) -> Layout {
-    Layout::from_size_align(layout.size().max(size_of::<usize>()), layout.align()).unwrap_or(layout)
-}
-
-// SAFETY: Each block comes from `System` with its padded layout, and has one owner at a time: a
-// caller, or the bin of that layout.
-unsafe impl GlobalAlloc for Allocator {
-    #[inline]
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let layout = padded(layout);
-        // SAFETY: The size is not zero.
-        with_active(|stock| stock.take(layout)).unwrap_or_else(|| unsafe { System.alloc(layout) })
-    }
-
-    #[inline]
-    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        let layout = padded(layout);
-        // SAFETY: A kept block has `layout.size()` bytes, which is not zero.
-        unsafe {
-            with_active(|stock| stock.take(layout))
-                .inspect(|block| block.write_bytes(0, layout.size()))
-                .unwrap_or_else(|| System.alloc_zeroed(layout))
-        }
-    }
-
-    #[inline]
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        let layout = padded(layout);
-        // SAFETY: The caller gives up a block of ours that has this layout.
-        unsafe {
-            if with_active(|stock| stock.keep(block, layout).then_some(())).is_none() {
-                System.dealloc(block, layout);
-            }
-        }
-    }
-
-    #[inline]
-    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: The caller promises a block of ours, and a size that suits its alignment.
-        unsafe {
-            let wanted = Layout::from_size_align_unchecked(size, layout.align());
-            if !is_active() {
-                return System.realloc(block, padded(layout), padded(wanted).size());
-            }
-            let moved = self.alloc(wanted);
-            if !moved.is_null() {
-                ptr::copy_nonoverlapping(block, moved, layout.size().min(size));
-                self.dealloc(block, layout);
-            }
-            moved
-        }
-    }
 }

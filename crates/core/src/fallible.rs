@@ -1,0 +1,49 @@
+//! Vectors whose size an input decides. Running out of memory, or of the budget of the thread's
+//! sandbox, is an error.
+
+use weir_kernels::OutOfMemory;
+
+use crate::{Result, Sandbox, error};
+
+/// Like `vec![value; len]`.
+pub fn try_filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
+    let mut cells = try_reserved(len)?;
+    cells.resize(len, value);
+    Ok(cells)
+}
+
+/// Like `cells.to_vec()`.
+pub fn try_copied<T: Clone>(cells: &[T]) -> Result<Vec<T>> {
+    let mut copy = try_reserved(cells.len())?;
+    copy.extend_from_slice(cells);
+    Ok(copy)
+}
+
+/// Like `Vec::with_capacity(len)`.
+pub fn try_reserved<T>(len: usize) -> Result<Vec<T>> {
+    let mut cells = Vec::new();
+    attempt(len, size_of::<T>(), || cells.try_reserve_exact(len).ok())?;
+    Ok(cells)
+}
+
+/// Like `cells.reserve(additional)`.
+#[inline]
+pub fn try_grow<T>(cells: &mut Vec<T>, additional: usize) -> Result<()> {
+    if additional <= cells.capacity() - cells.len() {
+        return Ok(());
+    }
+    let additional = additional.max(cells.len()).max(8);
+    attempt(additional, size_of::<T>(), || cells.try_reserve_exact(additional).ok())
+}
+
+/// What `allocate` gives, if there is room for `count` more cells of `width` bytes.
+#[inline]
+pub(crate) fn attempt<T>(
+    count: usize,
+    width: usize,
+    allocate: impl FnOnce() -> Option<T>,
+) -> Result<T> {
+    let bytes = count.saturating_mul(width);
+    let allocated = Sandbox::admits(bytes).then(allocate).flatten();
+    allocated.ok_or_else(|| error!(ResourceExhausted, "{}", OutOfMemory { bytes }))
+}
