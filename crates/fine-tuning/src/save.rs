@@ -24,16 +24,18 @@ impl Files {
         let mut found = Vec::new();
         while let Some(inner) = pending.pop() {
             let path = folder.join(&inner);
+            if !files::try_exists(&path)? {
+                continue;
+            }
             if !files::is_folder(&path) {
-                found
-                    .extend(files::exists(&path).then(|| files::read(&path).map(|it| (inner, it))));
+                found.push((inner, files::read(&path)?));
             } else if inner.components().count() < MAX_DEPTH {
                 pending.extend(
                     files::list(&path)?.iter().filter_map(|it| Some(inner.join(it.file_name()?))),
                 );
             }
         }
-        found.into_iter().collect::<Result<_>>().map(Self)
+        Ok(Self(found))
     }
 }
 

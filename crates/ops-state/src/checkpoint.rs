@@ -122,7 +122,7 @@ fn merge(node: &Node) -> Result<Kernel> {
         let mut sources = Vec::new();
         for name in inputs[0].elements::<Bytes>()? {
             let source = files::path_of(name)?;
-            if files::exists(&checkpoint::index_path(source)) {
+            if files::try_exists(&checkpoint::index_path(source))? {
                 sources.push(source);
             } else if !may_be_missing {
                 bail!(InvalidArgument, "there is no checkpoint to merge at '{}'", source.display());

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use weir_core::{DType, Dims, Error, PartialShape, Result, bail, element_count, error};
+use weir_core::{Bytes, DType, Dims, Error, PartialShape, Result, bail, element_count, error};
 use weir_proto::{BundleEntryProto, BundleHeaderProto, Message, VersionDef};
 
 use super::table;
@@ -37,11 +37,16 @@ pub struct Index {
 impl Index {
     pub fn read(prefix: &Path) -> Result<Self> {
         let path = index_path(prefix);
-        let table = table::decode(&files::read(&path)?).map_err(|cause| corrupt(&path, cause))?;
+        Self::decode(&files::read(&path)?, &path)
+    }
+
+    /// `path` is for messages.
+    pub fn decode(encoded: &Bytes, path: &Path) -> Result<Self> {
+        let table = table::decode(encoded).map_err(|cause| corrupt(path, cause))?;
         let mut table = table.into_iter();
         let header = table.next().filter(|(key, _)| key.is_empty());
         let header = header.and_then(|(_, value)| BundleHeaderProto::decode(value).ok());
-        let header = header.ok_or_else(|| corrupt(&path, "it has no header"))?;
+        let header = header.ok_or_else(|| corrupt(path, "it has no header"))?;
         if header.endianness != 0 {
             bail!(Unimplemented, "big-endian checkpoints are not supported: '{}'", path.display());
         }
@@ -50,9 +55,21 @@ impl Index {
         }
         let parse = |(key, value)| match BundleEntryProto::decode(value) {
             Ok(entry) => Ok((key, entry)),
-            Err(_) => Err(corrupt(&path, "an entry is unreadable")),
+            Err(_) => Err(corrupt(path, "an entry is unreadable")),
         };
-        Ok(Self { shards: header.num_shards, entries: table.map(parse).collect::<Result<_>>()? })
+        let entries = table.map(parse).collect::<Result<_>>()?;
+        let index = Self { shards: header.num_shards, entries };
+        if index.shares_bytes() { Err(corrupt(path, "two tensors overlap")) } else { Ok(index) }
+    }
+
+    /// If entries could, a small shard would stand for any amount of memory.
+    fn shares_bytes(&self) -> bool {
+        let stored = self.entries.values().filter(|entry| entry.size > 0);
+        let mut places = Vec::from_iter(stored.map(|it| (it.shard_id, it.offset, it.size)));
+        places.sort_unstable();
+        places.array_windows().any(|&[(shard, offset, size), (next_shard, next_offset, _)]| {
+            shard == next_shard && offset.saturating_add(size) > next_offset
+        })
     }
 
     /// The file's contents, were there `shards` shards.

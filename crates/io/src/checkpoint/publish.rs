@@ -20,15 +20,25 @@ enum Step {
 
 /// Makes the finished files `shards` and `index` the checkpoint at `prefix`.
 pub fn publish(prefix: &Path, shards: &[PathBuf], index: &Index) -> Result<()> {
-    steps(prefix, shards).iter().try_for_each(|step| step.take(prefix, index))
+    steps(prefix, shards)?.iter().try_for_each(|step| step.take(prefix, index))
 }
 
-fn steps(prefix: &Path, shards: &[PathBuf]) -> Vec<Step> {
+/// That of the checkpoint at `prefix`, if there is one. A failure to read its index does not show
+/// that there is none.
+fn shard_count(prefix: &Path) -> Result<Option<i32>> {
+    let path = index_path(prefix);
+    if !files::try_exists(&path)? {
+        return Ok(None);
+    }
+    Ok(Index::decode(&files::read(&path)?, &path).ok().map(|old| old.shards))
+}
+
+fn steps(prefix: &Path, shards: &[PathBuf]) -> Result<Vec<Step>> {
     let count = shards.len() as i32;
     let moves = |total| {
         (0..).zip(shards).map(move |(shard, from)| (from.clone(), shard_path(prefix, shard, total)))
     };
-    let clashes = Index::read(prefix).is_ok_and(|old| old.shards == count);
+    let clashes = shard_count(prefix)? == Some(count);
     let mut steps = Vec::new();
     if clashes {
         steps.extend(moves(count + 1).map(|(from, to)| Step::Duplicate { from, to }));
@@ -39,7 +49,7 @@ fn steps(prefix: &Path, shards: &[PathBuf]) -> Vec<Step> {
     if clashes {
         steps.extend(moves(count + 1).map(|(_, detour)| Step::Discard(detour)));
     }
-    steps
+    Ok(steps)
 }
 
 impl Step {
@@ -78,7 +88,7 @@ mod tests {
         save(&prefix, &[1, 2]);
         save(&source, &[3, 4, 5]);
         let index = Index::read(&source).unwrap();
-        let seen = steps(&prefix, &[shard_path(&source, 0, 1)]).into_iter().map(|step| {
+        let seen = steps(&prefix, &[shard_path(&source, 0, 1)]).unwrap().into_iter().map(|step| {
             step.take(&prefix, &index).unwrap();
             Reader::open(&prefix).unwrap().read(b"x").unwrap().len()
         });

@@ -97,6 +97,14 @@ impl Plan {
         layout.block(Program::ROOT);
         layout.push(Code::Return, &program[Program::ROOT].results, &[], None);
         let Layout { drafts, mut prelude, .. } = layout;
+        let failures = drafts.iter().filter_map(|draft| match &draft.code {
+            Code::Fail(error) => Some(error),
+            _ => None,
+        });
+        // A plan is kept, and a lack of memory passes.
+        if let Some(shortage) = failures.chain(prelude.failures()).find(|error| may_pass(error)) {
+            return Err(shortage.clone());
+        }
         let (instructions, slot_count) = slots::assign(program, drafts, &mut prelude);
         let sends = instructions.iter().any(|it| matches!(it.code, Code::Send(_)));
         Ok(Self { instructions, slot_count, sends, prelude })
@@ -107,6 +115,10 @@ impl Plan {
     pub fn snapshot(&self, context: &Context<'_>) -> Arc<Snapshot> {
         self.prelude.snapshot(context)
     }
+}
+
+fn may_pass(error: &Error) -> bool {
+    error.code() == weir_core::Code::ResourceExhausted
 }
 
 /// `kernel`, run on the device that its node asks for if that matters and there is one.

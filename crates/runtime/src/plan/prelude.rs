@@ -4,11 +4,12 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use weir_core::{Code, Object, Result, Tensor, bail};
+use weir_core::{Error, Object, Result, Tensor, bail};
 use weir_graph::Node;
 use weir_op::program::{Step, ValueId};
 use weir_op::{Context, Effects, Kernel, Outputs, Value, Variable};
 
+use super::may_pass;
 use crate::executor::check_output_count;
 
 #[derive(Default)]
@@ -51,6 +52,12 @@ impl Prelude {
         });
     }
 
+    /// Those of the constants and kernels that could not be made.
+    pub fn failures(&self) -> impl Iterator<Item = &Error> {
+        let constants = self.constants.iter().filter_map(|(_, value)| failure_of(value));
+        constants.chain(self.steps.iter().filter_map(|step| step.kernel.as_ref().err()))
+    }
+
     /// The place of `value` in every snapshot.
     pub fn share(&mut self, value: ValueId) -> usize {
         let next = self.shared.len();
@@ -72,8 +79,8 @@ impl Prelude {
         // The old values go first, so that both sets of weights are never held at once.
         *latest = None;
         let snapshot = Arc::new(self.evaluate(context));
-        let may_pass = |value: &Value| matches!(value, Value::Failed(error) if error.code() == Code::ResourceExhausted);
-        *latest = Some(snapshot.clone()).filter(|snapshot| !snapshot.values.iter().any(may_pass));
+        let is_short = snapshot.values.iter().filter_map(failure_of).any(may_pass);
+        *latest = (!is_short).then(|| snapshot.clone());
         if latest.is_some() && snapshot.versions.is_empty() {
             _ = self.lasting.set(snapshot.clone());
         }
@@ -105,6 +112,10 @@ impl Prelude {
         }
         Snapshot { values, versions }
     }
+}
+
+fn failure_of(value: &Value) -> Option<&Error> {
+    if let Value::Failed(error) = value { Some(error) } else { None }
 }
 
 impl SteadyStep {
