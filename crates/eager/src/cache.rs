@@ -22,14 +22,21 @@ pub struct Prepared {
     pub signature: Arc<Signature>,
     pub node: Arc<Node>,
     pub kernel: Kernel,
-    /// Whether the kernel keeps no state, and so serves any device of any context.
-    pub is_pure: bool,
-    /// Whether it serves any of them too, but must end with its own context, as a plugin's must.
-    pub is_shareable: bool,
+    pub sharing: Sharing,
     /// Every function that a run may reach.
     pub functions: Vec<String>,
     /// For a call, the device of each output. Other ops' outputs stay where the op ran.
     pub output_locations: Vec<Arc<Location>>,
+}
+
+/// Whom a kernel may serve besides the device that it was made for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sharing {
+    Nobody,
+    /// Any device of any context, but it must end with its own context, as a plugin's must.
+    WhileContextLasts,
+    /// It keeps no state.
+    Anyone,
 }
 
 struct Entry {

@@ -12,7 +12,7 @@ use weir_runtime::{SessionOptions, kernel_for};
 
 use crate::Context;
 use crate::attrs::{GivenAttrs, check_described, lacking_attr};
-use crate::cache::Prepared;
+use crate::cache::{Prepared, Sharing};
 use crate::device::{Cpu, Location};
 use crate::unpacking::unpacking;
 
@@ -103,8 +103,11 @@ impl Context {
         let on_cpu = self.registry.find(name).filter(|_| cpu.location.kind() == c"CPU");
         Ok(Prepared {
             signature: signature.clone(),
-            is_pure: on_cpu.is_some_and(|op| op.effects(&runner) == Effects::None),
-            is_shareable: on_cpu.is_some_and(|op| (op.is_shareable)(&runner)),
+            sharing: match on_cpu {
+                Some(op) if (op.is_shareable)(&runner) => Sharing::WhileContextLasts,
+                Some(op) if op.effects(&runner) == Effects::None => Sharing::Anyone,
+                _ => Sharing::Nobody,
+            },
             node: runner,
             kernel,
             functions: functions.collect(),

@@ -11,7 +11,7 @@ use weir_kernels::fork::Shield;
 use weir_op::{Inputs, Source};
 
 use crate::attrs::GivenAttrs;
-use crate::cache::{Prepared, key};
+use crate::cache::{Prepared, Sharing, key};
 use crate::execute::Run;
 use crate::operation::Request;
 use crate::placement::Placement;
@@ -82,12 +82,12 @@ impl Operation {
     /// Notes a run that may go the short way next time.
     pub(crate) fn remember(&self, prepared: &Arc<Prepared>, outputs: &[Tensor]) {
         let suits = matches!(outputs, [only] if is_small(only))
-            && (prepared.is_pure || prepared.is_shareable)
+            && prepared.sharing != Sharing::Nobody
             && !self.attrs.has_tensor();
         if suits && self.is_unremarkable() {
-            let held = match prepared.is_shareable {
-                true => Held::Shareable(Arc::downgrade(prepared)),
-                false => Held::Pure(prepared.clone()),
+            let held = match prepared.sharing {
+                Sharing::Anyone => Held::Pure(prepared.clone()),
+                _ => Held::Shareable(Arc::downgrade(prepared)),
             };
             let entry = Box::new((self.attrs.clone(), held));
             with_kept(|kept| kept.kernels[self.index()].replace(entry));
