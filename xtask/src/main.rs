@@ -58,6 +58,7 @@ With real TensorFlow too (about 2 GB, installed under target/venv):
   bench-graphs          Time building, importing and planning large graphs beside TensorFlow
   bench-jax [MODEL...]  Time four JAX exports beside TensorFlow, at three batch sizes
   bench-ops [OP...]     Time the 100 most used ops beside TensorFlow, at two sizes
+  bench-scale [JOB...]  Show how time and memory grow when a job is ten times as large
   bench-training        Time a training step of three networks beside TensorFlow's tf.function
   bench-xla [PART...]   Check and time models through a PJRT plugin (see bench-xla --help)
   clients [rust|tfjs]   Run the test suites of the Rust crate and of tfjs-node (needs Node.js 20)
@@ -99,6 +100,7 @@ fn dispatch(arguments: &[&str]) -> Result {
         ["bench-graphs"] => bench::bench_part("graphs", &[]),
         ["bench-jax", models @ ..] => bench::bench_part("jax_exports", models),
         ["bench-ops", options @ ..] => bench::bench_part("ops", options),
+        ["bench-scale", jobs @ ..] => bench::bench_part("scale", jobs),
         ["bench-training", models @ ..] => bench::bench_part("training", models),
         ["bench-xla", options @ ..] => xla::bench_xla(options),
         ["clients"] => clients::clients(None),
