@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod codec;
+mod connection;
 mod fault;
 mod listener;
 mod peer;

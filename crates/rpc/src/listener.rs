@@ -10,9 +10,10 @@ use tokio::sync::watch;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 use tower::service_fn;
-use weir_core::{Error, Result, error};
+use weir_core::{Result, error};
 
 use crate::codec::{FRAME_BYTES, WINDOW_BYTES};
+use crate::settings::bad_tls;
 use crate::{Reactor, Routes};
 
 /// How long responses that are on their way may hold up the end of a server.
@@ -115,9 +116,4 @@ fn addresses(host: &str) -> io::Result<Vec<SocketAddr>> {
     addresses.sort();
     addresses.dedup();
     Ok(addresses)
-}
-
-pub(crate) fn bad_tls(cause: tonic::transport::Error) -> Error {
-    let cause = std::error::Error::source(&cause).unwrap_or(&cause);
-    error!(InvalidArgument, "the files that WEIR_TLS_* name are no use: {cause}")
 }

@@ -1,9 +1,14 @@
 //! What the environment says about the network.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use tonic::transport::{Certificate, ClientTlsConfig, Identity, ServerTlsConfig};
-use weir_core::{Result, bail, error};
+use tokio_rustls::TlsConnector;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
+use tonic::transport::{Certificate, Identity, ServerTlsConfig};
+use weir_core::{Error, Result, bail, error};
 
 const TLS_FILES: [&str; 3] = ["WEIR_TLS_CERTIFICATE", "WEIR_TLS_KEY", "WEIR_TLS_AUTHORITY"];
 
@@ -15,7 +20,15 @@ pub struct Settings {
     pub startup_wait: Duration,
     /// Where servers listen, in place of the host that the cluster gives them.
     pub listen_host: Option<String>,
-    tls: Option<(Identity, Certificate)>,
+    tls: Option<Credentials>,
+}
+
+/// Each in PEM.
+#[derive(Clone)]
+struct Credentials {
+    certificate: Vec<u8>,
+    key: Vec<u8>,
+    authority: Vec<u8>,
 }
 
 impl Settings {
@@ -34,21 +47,37 @@ impl Settings {
         self.tls.is_some()
     }
 
-    pub(crate) fn client_tls(&self) -> Option<ClientTlsConfig> {
-        let (identity, authority) = self.tls.clone()?;
-        Some(ClientTlsConfig::new().identity(identity).ca_certificate(authority))
+    pub(crate) fn client_tls(&self) -> Result<Option<TlsConnector>> {
+        let Some(Credentials { certificate, key, authority }) = &self.tls else { return Ok(None) };
+        let chain = |pem| CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>();
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(chain(authority).map_err(bad_tls)?);
+        let key = PrivateKeyDer::from_pem_slice(key).map_err(bad_tls)?;
+        #[expect(deprecated, reason = "the servers of tonic use it too")]
+        let builder = ClientConfig::builder_with_provider(crypto::ring::default_provider().into());
+        let mut config = (builder.with_safe_default_protocol_versions().map_err(bad_tls)?)
+            .with_root_certificates(roots)
+            .with_client_auth_cert(chain(certificate).map_err(bad_tls)?, key)
+            .map_err(bad_tls)?;
+        config.alpn_protocols = vec![b"h2".into()];
+        Ok(Some(Arc::new(config).into()))
     }
 
     /// It admits only clients whose certificates the authority has signed.
     pub(crate) fn server_tls(&self) -> Option<ServerTlsConfig> {
-        let (identity, authority) = self.tls.clone()?;
+        let Credentials { certificate, key, authority } = self.tls.as_ref()?;
         Some(
             ServerTlsConfig::new()
-                .identity(identity)
-                .client_ca_root(authority)
+                .identity(Identity::from_pem(certificate, key))
+                .client_ca_root(Certificate::from_pem(authority))
                 .timeout(self.timeout),
         )
     }
+}
+
+pub(crate) fn bad_tls(cause: impl std::error::Error) -> Error {
+    let cause = cause.source().unwrap_or(&cause);
+    error!(InvalidArgument, "the files that WEIR_TLS_* name are no use: {cause}")
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -64,7 +93,7 @@ fn seconds(name: &str, default: u64) -> Result<Duration> {
 }
 
 /// Half a configuration is an error, and never plain text.
-fn tls() -> Result<Option<(Identity, Certificate)>> {
+fn tls() -> Result<Option<Credentials>> {
     if TLS_FILES.iter().all(|name| variable(name).is_none()) {
         return Ok(None);
     }
@@ -79,5 +108,5 @@ fn tls() -> Result<Option<(Identity, Certificate)>> {
         std::fs::read(&path)
             .map_err(|cause| error!(NotFound, "cannot read {name}, {path}: {cause}"))
     });
-    Ok(Some((Identity::from_pem(certificate?, key?), Certificate::from_pem(authority?))))
+    Ok(Some(Credentials { certificate: certificate?, key: key?, authority: authority? }))
 }

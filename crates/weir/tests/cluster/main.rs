@@ -1,5 +1,6 @@
 //! A server as other tasks see it: requests that no function of the C API sends, and damaged ones.
 
+mod connections;
 mod coordination;
 mod damaged;
 
