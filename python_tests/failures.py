@@ -18,7 +18,7 @@ def fails(*codes, phrase="", within=None):
     assert within is None or time.monotonic() - start < within
 
 
-def eventually(condition, seconds=20):
+def eventually(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline

@@ -134,6 +134,10 @@ def main() -> None:
         tf.identity(on(A, tf.add, x, 1.0), name="early")
         tf.identity(on(B, tf.multiply, graph.get_tensor_by_name("early:0"), y), name="late")
         tf.identity(on(B, lambda: v1.FIFOQueue(1, tf.float32, []).dequeue()), name="stuck")
+        with tf.device(B):
+            bell = v1.FIFOQueue(1, tf.float32, [])
+            bell.enqueue(0.0, name="ring")
+            bell.dequeue(name="rung")
         tf.identity(tf.function(loop, autograph=False)(x, n), name="called")
         add_control_flow("v2", x, n, total)
         add_functions()

@@ -1,5 +1,7 @@
 """Sessions on a master, for the tests of clusters."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from python_tests.binding import Model, call, ffi, tf
@@ -23,10 +25,27 @@ class Remote(Model):
             fetch, **{name: np.asarray(it, types.get(type(it))) for name, it in feeds.items()}
         )
 
-    def do(self, target):
+    def do(self, *names):
         nothing = ffi.NULL, ffi.NULL, 0
-        targets = [self.output(target)[0]]
-        call(tf.TF_SessionRun, self.session, ffi.NULL, *nothing, *nothing, targets, 1, ffi.NULL)
+        targets = [self.output(name)[0] for name in names]
+        call(
+            tf.TF_SessionRun,
+            self.session,
+            ffi.NULL,
+            *nothing,
+            *nothing,
+            targets,
+            len(targets),
+            ffi.NULL,
+        )
+
+    def get_stuck(self, then):
+        """Starts a run that waits on task B for good, and calls `then` once that is under way."""
+        with ThreadPoolExecutor() as threads:
+            run = threads.submit(self.do, "ring", "stuck")
+            self.do("rung")
+            then()
+            run.result()
 
     def __enter__(self):
         return self

@@ -10,6 +10,9 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
+from collections import deque
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -23,6 +26,7 @@ PS, A, B = (
     f"/job:{job}/replica:0/task:{n}" for job, n in [("ps", 0), ("worker", 0), ("worker", 1)]
 )
 CPU = "/device:CPU:0"
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 GRAPH = (ROOT / "fixtures/cluster/graph.pb").read_bytes()
 
 weir_client = pytest.mark.skipif(LIBRARY != WEIR, reason="TensorFlow's client differs here")
@@ -38,17 +42,33 @@ def require_loopback_alone():
 if {LIBRARY, *PEER_LIBRARIES} != {WEIR}:
     require_loopback_alone()
 
-# Below those that the system hands out, so that no connection takes one before its server does.
-PORTS = itertools.count(10_000 + os.getpid() % 200 * 100)
+PORT_HOLDERS: deque[socket.socket] = deque()
 
 
 def free_address():
-    for port in PORTS:
-        with socket.socket() as probe:
-            if not probe.connect_ex(("127.0.0.1", port)):
-                continue
-        return f"127.0.0.1:{port}"
-    raise AssertionError
+    """It refuses connections until a server binds it, and the system gives it to nobody else."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    PORT_HOLDERS.append(holder)
+    if len(PORT_HOLDERS) > 100:
+        PORT_HOLDERS.popleft().close()
+    return "{}:{}".format(*holder.getsockname())
+
+
+def wait_until_halted(process):
+    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
+
+
+@contextmanager
+def soon(function, *arguments):
+    """Calls it while the body most likely waits. The test must also hold if it comes first."""
+    timer = threading.Timer(0.3, function, arguments)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.join()
 
 
 def cluster_def(jobs):
@@ -92,8 +112,7 @@ class Cluster:
                 next(self.libraries),
                 encoded,
             ]
-            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-            self.processes[job, index] = subprocess.Popen(command, env=self.environment, **pipes)
+            self.processes[job, index] = subprocess.Popen(command, env=self.environment, **PIPES)
         for task in tasks:
             assert self.processes[task].stdout.readline() == b"serving\n"
 
@@ -103,6 +122,7 @@ class Cluster:
 
     def freeze(self, job, index):
         self.processes[job, index].send_signal(signal.SIGSTOP)
+        wait_until_halted(self.processes[job, index])
 
     def thaw(self, job, index):
         self.processes[job, index].send_signal(signal.SIGCONT)
@@ -122,19 +142,39 @@ class Cluster:
             self.kill(*task)
 
 
-def together(function, count, config, doomed=()):
+def together(function, count, config, doomed=(), environment=None):
     """Calls `function(client, rank, count)` in each of `count` tasks of a job with many clients."""
-    jobs = {"worker": [free_address() for _ in range(count)]}
-    processes = []
-    for rank, library in zip(range(count), itertools.cycle(PEER_LIBRARIES)):
-        encoded = server_def(jobs, "worker", rank, config).hex()
-        arguments = [function.__module__, function.__name__, str(rank), str(count), encoded]
-        command = [sys.executable, "-m", "python_tests.cluster.member", *arguments]
-        environment = os.environ | {"TENSORFLOW_LIBRARY": library}
-        processes.append(subprocess.Popen(command, cwd=ROOT, env=environment))
-    try:
-        codes = [process.wait(100) for process in processes]
-    finally:
-        for process in processes:
-            process.kill()
+    jobs, processes = {"worker": [free_address() for _ in range(count)]}, []
+    with ExitStack() as stack:
+        for rank, library in zip(range(count), itertools.cycle(PEER_LIBRARIES)):
+            encoded = server_def(jobs, "worker", rank, config).hex()
+            arguments = [function.__module__, function.__name__, str(rank), str(count), encoded]
+            command = [sys.executable, "-m", "python_tests.cluster.member", *arguments]
+            variables = os.environ | (environment or {}) | {"TENSORFLOW_LIBRARY": library}
+            process = subprocess.Popen(command, cwd=ROOT, env=variables, bufsize=0, **PIPES)
+            processes.append(stack.enter_context(process))
+            stack.callback(process.kill)
+        while present := [process for process in processes if arrives(process)]:
+            for process in present:
+                process.stdin.write(b"\n")
+    codes = [process.returncode for process in processes]
     assert codes == [-signal.SIGKILL if rank in doomed else 0 for rank in range(count)]
+
+
+def arrives(process):
+    line = process.stdout.readline()
+    if not line:
+        wait_until_halted(process)
+    return bool(line)
+
+
+def meet():
+    """In a task of `together`, waits until each other one has come here too, or has halted."""
+    print(flush=True)
+    sys.stdin.readline()
+
+
+def halt(how=signal.SIGKILL):
+    """Kills or freezes a task of `together`."""
+    os.close(sys.stdout.fileno())
+    os.kill(os.getpid(), how)

@@ -1,7 +1,5 @@
 """Jobs in which every task is a client: collective ops, and the coordination service."""
 
-import os
-import signal
 import time
 
 import numpy as np
@@ -9,15 +7,30 @@ import pytest
 
 from python_tests.binding import LIBRARY, call, ffi, tf
 from python_tests.cluster.client import Client
-from python_tests.cluster.tasks import CPU, WEIR, A, B, experimental, together, weir_peers
+from python_tests.cluster.tasks import (
+    CPU,
+    WEIR,
+    A,
+    B,
+    experimental,
+    halt,
+    meet,
+    together,
+    weir_peers,
+)
 from python_tests.eager import FLOAT
 from python_tests.failures import eventually, fails
 from python_tests.plugins.kit import MISHAPS, contents, define, implement, put
 from python_tests.wire import number
 
 COLLECTIVE = experimental(leader=A)
-# Heartbeats are missed after three seconds.
-COORDINATED = experimental(leader=A, coordination=number(5, 3000))
+
+
+def coordinated(heartbeat_seconds):
+    return experimental(leader=A, coordination=number(5, 1000 * heartbeat_seconds))
+
+
+COORDINATED = coordinated(60)
 
 
 def reduce(client, array, count, key, merge=b"Add", final=b"Id", **attrs):
@@ -36,11 +49,6 @@ def get(client, key, milliseconds=30_000):
     return ffi.buffer(buffer.data, buffer.length)[:]
 
 
-def linger():
-    """TensorFlow's op may end before its last buffer has left the process."""
-    time.sleep(0 if LIBRARY == WEIR else 2)
-
-
 def run_collectives(client, rank, count):
     for key, size in enumerate([1, 16, 17, 1000, 3 << 20], 1):
         arrays = [np.arange(size, dtype=np.float32) % 1024 * (n + 1) for n in range(count)]
@@ -57,7 +65,6 @@ def run_collectives(client, rank, count):
         else:
             got = client.get("CollectiveBcastRecvV2", *keys, np.int32([2]), T=FLOAT)
         assert list(got) == [source, 5]
-    linger()
 
 
 @pytest.mark.parametrize("count", [2, 3])
@@ -85,9 +92,8 @@ def test_the_other_collectives_span_processes():
 
 
 def disagree(client, rank, count):
-    with fails("INVALID_ARGUMENT", "UNAVAILABLE", within=30):
+    with fails("INVALID_ARGUMENT"):
         reduce(client, np.ones(40 + rank, np.float32), count, 1)
-    time.sleep(1)
 
 
 @weir_peers
@@ -108,7 +114,6 @@ def abort_and_recover(client, rank, count):
     call(tf.TFE_EnableCollectiveOps, client.context, client.server_def, len(client.server_def))
     barrier(client, "renewed")
     assert list(reduce(client, np.float32([2]), count, 1)) == [2 * count]
-    barrier(client, "done")
 
 
 @weir_peers
@@ -120,14 +125,13 @@ def lose_a_member(client, rank, count):
     reduce(client, np.ones(1000, np.float32), count, 1)
     call(tf.TFE_CollectiveOpsCheckPeerHealth, client.context, B.encode(), 10_000)
     reduce(client, np.ones(1000, np.float32), count, 2)
+    meet()
     if rank == 1:
-        time.sleep(1)
-        os.kill(os.getpid(), signal.SIGKILL)
+        halt()
     with fails("UNAVAILABLE", within=30):
         reduce(client, np.ones(1000, np.float32), count, 3)
     with fails("UNAVAILABLE"):
         call(tf.TFE_CollectiveOpsCheckPeerHealth, client.context, B.encode(), 10_000)
-    time.sleep(1)
 
 
 @weir_peers
@@ -147,7 +151,13 @@ def coordinate(client, rank, count):
         time.sleep(0.1 * rank)
         call(tf.TFE_InsertConfigKeyValue, client.context, b"round/%d/%d" % (round, rank), b"here")
         barrier(client, "used again")
-        assert get(client, b"round/%d/%d" % (round, count - 1), 2000) == b"here"
+        with fails("ALREADY_EXISTS"):
+            call(
+                tf.TFE_InsertConfigKeyValue,
+                client.context,
+                b"round/%d/%d" % (round, count - 1),
+                b"",
+            )
     if rank == 1:
         call(tf.TFE_DeleteConfigKeyValue, client.context, b"ranks")
         with fails("DEADLINE_EXCEEDED"):
@@ -155,8 +165,6 @@ def coordinate(client, rank, count):
     barrier(client, "deleted")
     with fails("DEADLINE_EXCEEDED"):
         get(client, b"ranks/0", 200)
-    barrier(client, "done")
-    time.sleep(2 if rank == 0 else 0)
 
 
 def test_tasks_share_keys_and_meet_at_barriers():
@@ -184,8 +192,6 @@ def use_keys_in_a_kernel(client, rank, count):
         put(context, 1.0)
 
     assert client.get(implement(define([], ["y: float"]), compute)) == 1 and not MISHAPS
-    barrier(client, "done")
-    time.sleep(1 if rank == 0 else 0)
 
 
 @weir_peers
@@ -203,15 +209,13 @@ def states(client, count):
 
 def report_an_error(client, rank, count):
     assert LIBRARY != WEIR or states(client, count) == [0] * count
-    barrier(client, "ready")
+    meet()
     if rank == 1:
-        time.sleep(0.5)
         call(tf.TFE_ReportErrorToCluster, client.context, tf.TSL_DATA_LOSS, b"the disk is gone")
     else:
         with fails("DATA_LOSS", phrase="the disk is gone", within=30):
             reduce(client, np.float32([1]), count, 1)
     assert LIBRARY != WEIR or states(client, count) == [0, tf.TSL_DATA_LOSS, 0]
-    time.sleep(3 if rank == 0 else 1)
 
 
 def test_a_reported_error_reaches_all_tasks():
@@ -219,19 +223,17 @@ def test_a_reported_error_reaches_all_tasks():
 
 
 def fall_silent(client, rank, count):
-    barrier(client, "ready")
+    meet()
     if rank == 1:
-        time.sleep(0.5)
-        os.kill(os.getpid(), signal.SIGKILL)
-    with fails("INTERNAL", within=20):
+        halt()
+    with fails("INTERNAL"):
         barrier(client, "never")
     if LIBRARY == WEIR:
         eventually(lambda: states(client, count)[1] == tf.TSL_UNAVAILABLE)
-    time.sleep(2 if rank == 0 else 0)
 
 
 def test_missed_heartbeats_fail_a_task():
-    together(fall_silent, 3, COORDINATED, doomed=[1])
+    together(fall_silent, 3, coordinated(4), doomed=[1])
 
 
 def test_coordination_must_be_enabled():

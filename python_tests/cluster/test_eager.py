@@ -1,6 +1,5 @@
 """An eager context as the client of other tasks."""
 
-import threading
 import time
 
 import numpy as np
@@ -18,6 +17,7 @@ from python_tests.cluster.tasks import (
     Cluster,
     experimental,
     free_address,
+    soon,
     weir_client,
     weir_peers,
 )
@@ -183,8 +183,7 @@ def test_a_function_on_a_worker_can_be_cancelled(cluster):
     with Client() as client:
         client.join(cluster.jobs).with_functions()
         manager = ffi.gc(tf.TFE_NewCancellationManager(), tf.TFE_DeleteCancellationManager)
-        threading.Timer(0.5, tf.TFE_CancellationManagerStartCancel, [manager]).start()
-        with fails("CANCELLED"):
+        with soon(tf.TFE_CancellationManagerStartCancel, manager), fails("CANCELLED"):
             client.get("endless", 1.0, on=A + CPU, cancellation=manager)
         assert client.get("Neg", 1.0, on=A + CPU) == -1
 
@@ -285,21 +284,18 @@ def test_a_worker_that_never_comes_is_given_up_at_the_timeout():
 
 def test_keep_alives_hold_an_idle_context(cluster):
     with Client() as client:
-        variable = client.join(cluster.jobs, keep_alive=2).variable(1.0, A + CPU)
-        time.sleep(4)
+        variable = client.join(cluster.jobs, keep_alive=5).variable(1.0, A + CPU)
+        time.sleep(6)
         assert client.read(variable) == 1
 
 
 @weir_peers
-def test_deleted_handles_free_the_workers_memory(cluster):
-    with Client() as client:
+def test_deleted_handles_free_the_workers_memory():
+    with Cluster(ps=1) as cluster, Client() as client:
         client.join(cluster.jobs)
         before = cluster.megabytes("ps", 0)
-        for _ in range(12):
-            call(
-                tf.TFE_TensorHandleNumDims,
-                client.run("Fill", np.int32([16 << 20]), 1.0, on=PS + CPU),
-            )
-            client.drop_handles()
-            time.sleep(0.05)
-        eventually(lambda: cluster.megabytes("ps", 0) < before + 300)
+        client.run("Fill", np.int32([100 << 20]), 1.0, on=PS + CPU)
+        client.wait()
+        assert cluster.megabytes("ps", 0) > before + 350
+        client.drop_handles()
+        eventually(lambda: cluster.megabytes("ps", 0) < before + 100)

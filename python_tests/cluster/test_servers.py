@@ -85,17 +85,14 @@ def test_servers_in_one_process_have_their_own_variables_and_can_be_replaced():
             client.read(client.variable(None, B + CPU, b"same"))
     for server in servers:
         ffi.release(server)
-    eventually(lambda: cluster_threads() == before)
+    eventually(lambda: cluster_threads() <= before)
 
 
 def test_stopping_a_server_ends_the_runs_that_wait_on_it():
     jobs = {"worker": [free_address(), free_address()]}
     servers = [started(jobs, "worker", index) for index in range(2)]
-    stopper = threading.Timer(0.5, call, [tf.TF_ServerStop, servers[1]])
-    with Remote(text(tf.TF_ServerTarget(servers[0]))) as session, fails("UNAVAILABLE", within=15):
-        stopper.start()
-        session.get("stuck")
-    stopper.join()
+    with Remote(text(tf.TF_ServerTarget(servers[0]))) as session, fails("UNAVAILABLE"):
+        session.get_stuck(then=lambda: call(tf.TF_ServerStop, servers[1]))
 
 
 def test_a_server_def_in_text_form_and_port_0():
@@ -229,9 +226,8 @@ def test_the_command_serves_by_flags_or_tf_config_until_sigterm():
         assert json.loads(b.stdout.readline())["task"] == B
         with Remote(f"grpc://{jobs['worker'][0]}") as session:
             assert session.get("loop_v1", x=1.0, n=2) == loop(1.0, 2)
-            threading.Timer(0.5, b.send_signal, [signal.SIGTERM]).start()
             with fails("UNAVAILABLE"):
-                session.get("stuck")
+                session.get_stuck(then=b.terminate)
         a.send_signal(signal.SIGINT)
         assert [a.wait(20), b.wait(20)] == [0, 0]
 

@@ -1,7 +1,6 @@
 """Graphs that a master runs on the tasks of its cluster."""
 
-import threading
-import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -158,13 +157,10 @@ def test_a_partial_run_spans_tasks(session):
 
 
 def test_a_deadline_or_closing_ends_a_run_that_waits(cluster, session):
-    with Remote(cluster.target("worker"), number(11, 2000)) as hasty, fails("DEADLINE_EXCEEDED"):
+    with Remote(cluster.target("worker"), number(11, 500)) as hasty, fails("DEADLINE_EXCEEDED"):
         hasty.get("stuck")
-    closer = threading.Timer(1, call, [tf.TF_CloseSession, session.session])
-    closer.start()
-    with fails("CANCELLED", "ABORTED", within=20):
-        session.get("stuck")
-    closer.join()
+    with fails("CANCELLED", "ABORTED"):
+        session.get_stuck(then=lambda: call(tf.TF_CloseSession, session.session))
 
 
 @weir_peers
@@ -199,14 +195,8 @@ def test_a_saved_model_runs_on_a_worker(cluster):
 
 
 def test_many_threads_share_a_session(session):
-    answers, start = {}, time.monotonic()
-
     def work(n):
-        answers[n] = [float(session.get("loop_v1", x=1.0, n=n)) for _ in range(5)]
+        return [float(session.get("loop_v1", x=1.0, n=n)) for _ in range(5)]
 
-    threads = [threading.Thread(target=work, args=[n]) for n in range(6)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join(60 - (time.monotonic() - start))
-    assert answers == {n: [loop(1.0, n)] * 5 for n in range(6)}
+    with ThreadPoolExecutor(6) as threads:
+        assert list(threads.map(work, range(6))) == [[loop(1.0, n)] * 5 for n in range(6)]

@@ -1,7 +1,6 @@
 //! The methods of the coordination service that only TensorFlow's Python and JAX call.
 
 use std::thread;
-use std::time::Duration;
 
 use weir_core::Code;
 use weir_rpc::wire::*;
@@ -12,7 +11,7 @@ pub const COORDINATED: &str = r#"default_session_config { experimental {
     collective_group_leader: "/job:worker/replica:0/task:0"
     coordination_config {
         service_type: "standalone" service_leader: "/job:worker/replica:0/task:0"
-        coordinated_job_list { name: "guest" num_tasks: 2 }
+        heartbeat_timeout_in_ms: 3600000 coordinated_job_list { name: "guest" num_tasks: 2 }
     } } }"#;
 const DISCONNECTED: i32 = 2;
 const CONNECTED: i32 = 3;
@@ -130,14 +129,10 @@ fn a_cancelled_barrier_and_a_reported_error_end_the_waits() {
     thread::scope(|scope| {
         let waiter = scope.spawn(|| remote.call(barrier));
         let poller = scope.spawn(|| remote.call(PollForErrorRequest { source_task: guest(0) }));
-        thread::sleep(Duration::from_millis(300));
-        remote
-            .call(CancelBarrierRequest {
-                barrier_id: "b".into(),
-                source_task: guest(1),
-                counter: 0,
-            })
-            .unwrap();
+        let cancel =
+            CancelBarrierRequest { barrier_id: "b".into(), source_task: guest(1), counter: 0 };
+        // It is refused until the waiter has opened the barrier.
+        while remote.call(cancel.clone()).is_err() && !waiter.is_finished() {}
         assert_eq!(waiter.join().unwrap().unwrap_err().code(), Code::Cancelled);
         let (error_code, error_message) = (Code::DataLoss as i32, "the disk is gone".into());
         remote
