@@ -4,9 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
-use weir_core::{Bytes, DType, PartialShape, Result, ResultExt, Tensor, bail, error};
+use weir_core::{Bytes, DType, PartialShape, Result, ResultExt, Tensor, bail, ensure, error};
 use weir_proto::attr_value::{ListValue, Value};
 use weir_proto::{AttrValue, NameAttrList, TensorProto};
+
+/// The functions in one function attribute: how deep they may lie, and how many there may be. A
+/// function that hands its own attribute on inside another would grow it with every call.
+const MAX_FUNCTION_DEPTH: usize = 64;
+const MAX_FUNCTIONS: usize = 1 << 10;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Attr {
@@ -167,15 +172,33 @@ impl Attr {
     pub fn substituted(&self, caller: &Attrs) -> Result<Self> {
         Ok(match self {
             Self::Placeholder(name) => caller.get::<&Self>(name)?.clone(),
-            Self::Function(function) => Self::Function(Arc::new(FunctionRef {
-                name: function.name.clone(),
-                attrs: function.attrs.substituted(caller)?,
-            })),
+            Self::Function(function) => {
+                let (name, attrs) = (function.name.clone(), function.attrs.substituted(caller)?);
+                let substituted = Self::Function(Arc::new(FunctionRef { name, attrs }));
+                substituted.count_functions(0, &mut 0).map(|()| substituted)?
+            }
             Self::List(items) => Self::List(
                 items.iter().map(|item| item.substituted(caller)).collect::<Result<_>>()?,
             ),
             other => other.clone(),
         })
+    }
+
+    fn count_functions(&self, depth: usize, count: &mut usize) -> Result<()> {
+        match self {
+            Self::Function(function) => {
+                *count += 1;
+                ensure!(
+                    depth < MAX_FUNCTION_DEPTH && *count <= MAX_FUNCTIONS,
+                    "an attribute holds more than {MAX_FUNCTIONS} functions, or nests them more \
+                     than {MAX_FUNCTION_DEPTH} deep"
+                );
+                let mut attrs = function.attrs.iter();
+                attrs.try_for_each(|(_, attr)| attr.count_functions(depth + 1, count))
+            }
+            Self::List(items) => items.iter().try_for_each(|it| it.count_functions(depth, count)),
+            _ => Ok(()),
+        }
     }
 
     /// Tells without decoding, which for a tensor is a copy.
@@ -212,8 +235,14 @@ impl Attr {
 pub struct Attrs(Vec<(String, Attr)>);
 
 impl Attrs {
-    pub fn with_capacity(capacity: usize) -> Self {
-        Self(Vec::with_capacity(capacity))
+    /// Of those with one name, the last counts.
+    pub(crate) fn from_unsorted(mut pairs: Vec<(String, Attr)>) -> Self {
+        if !pairs.is_sorted_by(|a, b| a.0 < b.0) {
+            pairs.reverse();
+            pairs.sort_by(|a, b| a.0.cmp(&b.0));
+            pairs.dedup_by(|a, b| a.0 == b.0);
+        }
+        Self(pairs)
     }
 
     pub fn find(&self, name: &str) -> Option<&Attr> {

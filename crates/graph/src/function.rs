@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use weir_core::{Bytes, Result, ResultExt, bail, ensure, error};
 use weir_proto::FunctionDef;
 
+use crate::node::PortAllowance;
 use crate::signature::Arg;
 use crate::verbatim::Verbatim;
 use crate::{Attr, Attrs, Edge, Library, Node, NodeId, Signature, Vertex, decode};
@@ -84,7 +85,10 @@ impl Function {
 
     fn build_body(&self, attrs: Attrs, library: &Library) -> Result<Body> {
         let call = Node::new(self.name().into(), self.signature.clone(), attrs)?;
-        let mut scope = Scope::default();
+        let names: usize = self.def.node_def.iter().map(|def| 1 + def.input.len()).sum();
+        let args = self.signature.inputs.len() + self.signature.outputs.len();
+        let (mut scope, mut ports) = (Scope::default(), PortAllowance::new(names + args));
+        ports.take(&call)?;
         let arg_signature = library.signature("_Arg")?;
         for arg in &self.signature.inputs {
             let (start, len) = (scope.nodes.len(), arg.len(call.attrs())?);
@@ -100,6 +104,7 @@ impl Function {
             let attrs = Attrs::from_proto(&def.attr)?.substituted(call.attrs())?;
             let mut node = Node::new(def.name.clone(), library.signature(&def.op)?, attrs)?;
             node.device.clone_from(&def.device);
+            ports.take(&node)?;
             let earlier = scope.by_name.insert(&def.name, scope.nodes.len());
             ensure!(earlier.is_none(), "two nodes are named '{}'", def.name);
             scope.nodes.push(node);
@@ -124,12 +129,19 @@ impl Function {
                 bail!(InvalidArgument, "result '{name}' is never set");
             };
             scope.resolve(source, &mut results)?;
+            check_count(&results, call.outputs().len())?;
         }
         let given = results.iter().map(|edge| scope.nodes[edge.node].outputs()[edge.index].dtype);
         let fits = given.eq(call.outputs().iter().map(|port| port.dtype));
         ensure!(fits, "the results do not have the types that the signature gives");
         Ok(results)
     }
+}
+
+/// One name can stand for a long list, so a surplus is refused before all are spread out.
+fn check_count(edges: &[Edge], wanted: usize) -> Result<()> {
+    ensure!(edges.len() <= wanted, "expected {wanted} tensors, but got {} or more", edges.len());
+    Ok(())
 }
 
 /// The names that a body's nodes refer to.
@@ -154,6 +166,7 @@ impl Scope<'_> {
                 Some(name) => controls.push(self.node(name)?),
                 None => self.resolve(source, &mut inputs)?,
             }
+            check_count(&inputs, node.inputs().len())?;
         }
         node.check_inputs(inputs.iter().map(|edge| self.nodes[edge.node].outputs()[edge.index]))?;
         Ok((inputs, controls))

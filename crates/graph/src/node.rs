@@ -6,7 +6,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use weir_core::{DType, Result, ResultExt, ensure, error};
 
-use crate::signature::Arg;
+use crate::signature::{Arg, MAX_LIST_LENGTH};
 use crate::{Attr, Attrs, FromAttr, Signature};
 
 /// The type of one input or output.
@@ -92,10 +92,35 @@ impl Node {
     fn resolve(&mut self) -> Result<()> {
         self.signature.complete(&mut self.attrs)?;
         let expand = |args: &[Arg], ports: &mut SmallVec<_>| {
-            args.iter().try_for_each(|arg| arg.expand(&self.attrs, ports))
+            args.iter().try_for_each(|arg| {
+                arg.expand(&self.attrs, ports)?;
+                ensure!(ports.len() <= MAX_LIST_LENGTH, "it has {} tensors or more", ports.len());
+                Ok(())
+            })
         };
         expand(&self.signature.inputs, &mut self.inputs)?;
         expand(&self.signature.outputs, &mut self.outputs)
+    }
+}
+
+/// How many more inputs and outputs the nodes of one GraphDef or FunctionDef may have. Each takes
+/// memory, and a single attribute can claim millions.
+pub(crate) struct PortAllowance(usize);
+
+impl PortAllowance {
+    const FREE: usize = 1 << 18;
+    const PER_NAME: usize = 8;
+
+    /// For a definition that spells out the names of so many nodes, inputs and arguments.
+    pub fn new(names: usize) -> Self {
+        Self(Self::FREE + Self::PER_NAME * names)
+    }
+
+    pub fn take(&mut self, node: &Node) -> Result<()> {
+        let count = node.inputs.len() + node.outputs.len();
+        ensure!(count <= self.0, "{node} has {count} tensors, too many for so small a graph");
+        self.0 -= count;
+        Ok(())
     }
 }
 

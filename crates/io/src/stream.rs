@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use weir_core::{Bytes, Result, bail, error};
+use weir_core::{Bytes, Result, ResultExt, bail, error, try_grow};
 use zlib_rs::{Inflate, InflateFlush, Status};
 
 use crate::files::InputFile;
@@ -90,13 +90,13 @@ impl Stream {
         if let Some(size) = self.size() {
             return Ok(size - self.offset >= count);
         }
-        while (self.ready.len() as u64) < count {
-            match self.inflate()? {
-                more if more.is_empty() => return Ok(false),
-                more => self.ready = [&self.ready[..], &more].concat().into(),
-            }
+        if (self.ready.len() as u64) < count {
+            let mut ahead = Vec::from(std::mem::take(&mut self.ready));
+            let extended = self.inflate_until(count, &mut ahead);
+            self.ready = ahead.into();
+            extended?;
         }
-        Ok(true)
+        Ok(self.ready.len() as u64 >= count)
     }
 
     /// Skips `count` bytes, or all that are left.
@@ -145,6 +145,15 @@ impl Stream {
         Ok(bytes)
     }
 
+    fn inflate_until(&mut self, count: u64, bytes: &mut Vec<u8>) -> Result<()> {
+        while (bytes.len() as u64) < count
+            && let more @ [_, ..] = &self.inflate()?[..]
+        {
+            append(bytes, more)?;
+        }
+        Ok(())
+    }
+
     fn inflate(&mut self) -> Result<Bytes> {
         let mut out = vec![0; BUFFER_BYTES];
         loop {
@@ -182,9 +191,7 @@ impl Stream {
 }
 
 fn append(bytes: &mut Vec<u8>, more: &[u8]) -> Result<()> {
-    bytes
-        .try_reserve(more.len())
-        .map_err(|_| error!(ResourceExhausted, "out of memory for a record"))?;
+    try_grow(bytes, more.len()).within(|| "a record")?;
     bytes.extend_from_slice(more);
     Ok(())
 }

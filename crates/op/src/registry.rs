@@ -1,7 +1,7 @@
 //! What the runtime is handed: the ops that can run, and the passes that make them faster.
 
 use rustc_hash::FxHashMap;
-use weir_core::{Arena, Bytes, DType, Ledger, Result, bail};
+use weir_core::{Arena, Bytes, Ledger, MAX_RANK, PartialShape, Result, bail};
 use weir_graph::{Attrs, Fact, Library, Node};
 use weir_kernels::FloatMode;
 
@@ -84,16 +84,25 @@ impl Registry {
         if facts.len() != node.outputs().len() {
             bail!(Internal, "the shape function gave {} facts", facts.len());
         }
-        facts.iter_mut().zip(node.outputs()).for_each(|(fact, port)| fact.dtype = port.dtype);
+        for (fact, port) in facts.iter_mut().zip(node.outputs()) {
+            fact.dtype = port.dtype;
+            // No run gets this far, and a chain of nodes could double the rank or a size at each.
+            let sizes = fact.shape.dims().unwrap_or_default();
+            if sizes.len() > MAX_RANK || sizes.iter().any(|&size| size > Some(isize::MAX as usize))
+            {
+                fact.shape = PartialShape::UNKNOWN;
+            }
+        }
         Ok(op.and_then(|op| evaluate(op, node, inputs, &facts)).unwrap_or(facts))
     }
 }
 
-/// A kernel's error is left for the run that reaches it.
+/// A kernel's error is left for the run that reaches it. So are strings, whose shape does not tell
+/// their size.
 fn evaluate(op: &Op, node: &Node, inputs: &[&Fact], outputs: &[Fact]) -> Option<Vec<Fact>> {
     let is_small = |fact: &Fact| {
-        let is_data = fact.dtype.is_plain() || fact.dtype == DType::String;
-        is_data && fact.shape.element_count().is_some_and(|count| count <= Fact::MAX_ELEMENTS)
+        fact.dtype.is_plain()
+            && fact.shape.element_count().is_some_and(|count| count <= Fact::MAX_ELEMENTS)
     };
     let is_worthwhile = !inputs.is_empty()
         && inputs.iter().all(|input| input.value().is_some())

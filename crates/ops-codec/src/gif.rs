@@ -5,7 +5,7 @@ use gif::{DecodeOptions, Frame};
 use weir_core::{DType, Result, Tensor, bail, ensure, try_filled};
 use weir_op::Context;
 
-use crate::bounds::{check_claim, corrupt};
+use crate::bounds::{check_claim, check_frames, corrupt};
 
 pub fn decode(
     context: &Context,
@@ -18,6 +18,7 @@ pub fn decode(
     ensure!(frames > 0 && height * width > 0, "there is no image");
     check_claim(file, height, width)?;
     let frames = if all_frames { frames } else { 1 };
+    check_frames(file, frames, height * width)?;
     let mut movie = context.allocate(DType::U8, &[frames, height, width, 3])?;
     let (pixels, area) = (movie.elements_mut::<u8>()?.as_chunks_mut().0, height * width);
     let mut indices = try_filled(0, area)?;

@@ -7,7 +7,7 @@ use png::{ColorType, Decoder, Info};
 use weir_core::{DType, Result, Tensor, ensure, try_filled};
 use weir_op::Context;
 
-use crate::bounds::{check_claim, corrupt};
+use crate::bounds::{MAX_INFLATION, check_claim, corrupt};
 use crate::gray::GrayMixer;
 
 /// Red, green, blue and alpha, of 16 bits if the file's samples have as many and otherwise of 8.
@@ -29,6 +29,9 @@ pub fn decode(
     let mut reader = decoder.read_info().map_err(corrupt)?;
     let info = reader.info().clone();
     let (stored, depth) = (info.color_type.samples(), info.bit_depth as usize);
+    let stride = (width * stored * depth).div_ceil(8);
+    let fits = height * stride <= file.len() * MAX_INFLATION;
+    ensure!(fits, "an image of {height} x {width} pixels is too large for its data");
     let is_indexed = info.color_type == ColorType::Indexed;
     ensure!(!is_indexed || info.palette.is_some(), "the palette is missing");
     let natural = if is_indexed { 3 + usize::from(info.trns.is_some()) } else { stored };
@@ -43,7 +46,6 @@ pub fn decode(
         read(image.elements_mut()?)?;
         return Ok(image);
     }
-    let stride = (width * stored * depth).div_ceil(8);
     let mut rows = try_filled(0, height * stride)?;
     read(&mut rows)?;
 

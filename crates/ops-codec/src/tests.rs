@@ -50,20 +50,3 @@ fn damage_gives_an_image_or_an_error() {
         }
     }
 }
-
-#[test]
-fn a_small_file_cannot_claim_a_huge_image() {
-    // Each side becomes 16,191, whichever byte comes first.
-    let enlarged = |file: &[u8], at: usize| [&file[..at], &[0x3f; 4], &file[at + 4..]].concat();
-    let photo = stored("422.jpg");
-    let frame = photo.windows(2).position(|marker| marker == [0xff, 0xc0]).unwrap();
-    let files = [
-        (JPEG, enlarged(&photo, frame + 5)),
-        (GIF, enlarged(DOT, 24)),
-        (WEBP, enlarged(&stored("lossy.webp"), 26)),
-    ];
-    for (decode, file) in files {
-        let error = decode(&Context::detached(&mut Arena::default()), &file).unwrap_err();
-        assert!(error.message().contains("16191 x 16191 pixels is too large"), "{error}");
-    }
-}

@@ -63,7 +63,7 @@ pub fn restore(
     if (&*saved.type_name, &*saved.metadata) != (TYPE_NAME, VERSION) {
         bail!(Unimplemented, "this iterator's state was saved by TensorFlow, or by a later Weir");
     }
-    let tensors = saved.tensors.iter().map(Tensor::from_proto).collect::<Result<_>>()?;
+    let tensors = saved.tensors.iter().map(Tensor::from_full_proto).collect::<Result<_>>()?;
     let mut state = State { env, functions, is_saving: false, tensors };
     let (theirs, ours) = (Bytes::load(&mut state)?, outline(dataset));
     if theirs != ours {

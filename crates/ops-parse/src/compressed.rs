@@ -1,9 +1,10 @@
 //! Decompresses each string.
 
-use std::io::{ErrorKind, Read};
+use std::fmt::Display;
+use std::io::Read;
 
 use ruzstd::decoding::StreamingDecoder;
-use weir_core::{Result, bail, ensure, error};
+use weir_core::{Result, bail, ensure, error, try_grow};
 use weir_graph::Node;
 use weir_op::shape::like_first_input;
 use weir_op::{Kernel, Op};
@@ -17,7 +18,7 @@ pub const OPS: &[Op] = &[Op::new("DecodeCompressed", like_first_input, kernel)];
 const ZLIB: u8 = 15;
 const GZIP: u8 = 31;
 
-const TOO_LARGE: &str = "out of memory for a decompressed string";
+const CHUNK_BYTES: usize = 1 << 13;
 
 fn kernel(node: &Node) -> Result<Kernel> {
     Ok(match node.attr("compression_type")? {
@@ -32,7 +33,8 @@ fn kernel(node: &Node) -> Result<Kernel> {
 /// As in TensorFlow, a stream that is cut short gives what it has, and only with gzip may another
 /// stream follow.
 fn inflate(mut stream: &[u8], kind: u8) -> Result<Vec<u8>> {
-    let (mut decoder, mut bytes, mut chunk) = (Inflate::new(true, kind), Vec::new(), [0; 1 << 13]);
+    let (mut decoder, mut bytes, mut chunk) =
+        (Inflate::new(true, kind), Vec::new(), [0; CHUNK_BYTES]);
     loop {
         let (read, written) = (decoder.total_in(), decoder.total_out());
         let status =
@@ -42,7 +44,7 @@ fn inflate(mut stream: &[u8], kind: u8) -> Result<Vec<u8>> {
             })?;
         stream = &stream[(decoder.total_in() - read) as usize..];
         let chunk = &chunk[..(decoder.total_out() - written) as usize];
-        bytes.try_reserve(chunk.len()).map_err(|_| error!(ResourceExhausted, "{TOO_LARGE}"))?;
+        try_grow(&mut bytes, chunk.len())?;
         bytes.extend_from_slice(chunk);
         match status {
             Status::Ok => {}
@@ -56,14 +58,17 @@ fn inflate(mut stream: &[u8], kind: u8) -> Result<Vec<u8>> {
 
 /// As in TensorFlow, there must be one frame, and it must state its size.
 fn zstandard(frame: &[u8]) -> Result<Vec<u8>> {
-    let mut stream = StreamingDecoder::new(frame)
-        .map_err(|cause| error!(InvalidArgument, "cannot decompress a string: {cause}"))?;
+    let corrupt =
+        |cause: &dyn Display| error!(InvalidArgument, "cannot decompress a string: {cause}");
+    let mut stream = StreamingDecoder::new(frame).map_err(|cause| corrupt(&cause))?;
     let (size, mut bytes) = (stream.decoder.content_size(), Vec::new());
-    let read = stream.by_ref().take(size.saturating_add(1)).read_to_end(&mut bytes);
-    read.map_err(|cause| match cause.kind() {
-        ErrorKind::OutOfMemory => error!(ResourceExhausted, "{TOO_LARGE}"),
-        _ => error!(InvalidArgument, "cannot decompress a string: {cause}"),
-    })?;
+    let mut chunk = [0; CHUNK_BYTES];
+    while bytes.len() as u64 <= size
+        && let len @ 1.. = stream.read(&mut chunk).map_err(|cause| corrupt(&cause))?
+    {
+        try_grow(&mut bytes, len)?;
+        bytes.extend_from_slice(&chunk[..len]);
+    }
     let (rest, decoder) = stream.into_parts();
     ensure!(bytes.len() as u64 == size, "a zstd frame must state its true size");
     ensure!(rest.is_empty(), "{} bytes follow the zstd frame", rest.len());

@@ -15,6 +15,7 @@ use self::order::{Link, Plan};
 use self::parse::Parsed;
 use crate::builder::COLOCATION;
 use crate::graph::TypesOnly;
+use crate::node::PortAllowance;
 use crate::verbatim::Verbatim;
 use crate::{Attr, Edge, Graph, Infer, Input, Node, NodeId, Vertex};
 
@@ -126,7 +127,8 @@ struct Importer<'a> {
 
 impl Importer<'_> {
     fn run(mut self, shapes: &dyn Infer) -> Result<Imported> {
-        let mut back_edges = Vec::new();
+        let names = self.parsed.nodes.iter().map(|def| 1 + def.input.len()).sum();
+        let (mut back_edges, mut ports) = (Vec::new(), PortAllowance::new(names));
         self.graph.vertices.reserve(self.ids.len());
         self.graph.records.reserve(self.ids.len());
         for &position in &self.plan.order {
@@ -138,6 +140,7 @@ impl Importer<'_> {
             }
             let mut verbatim = Verbatim::new(self.parsed.encoded_nodes[position].clone());
             let node = self.node(position, &mut verbatim)?;
+            ports.take(&node)?;
             let open = back_edges.len();
             let vertex = self.wire(position, node, &mut back_edges)?;
             let shapes = if back_edges.len() > open { &TypesOnly } else { shapes };

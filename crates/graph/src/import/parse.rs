@@ -32,12 +32,13 @@ struct AttrEntry {
 
 impl Outline {
     pub fn attrs(&self) -> Result<Attrs> {
-        let mut attrs = Attrs::with_capacity(self.attr.len());
+        let mut attrs = Vec::with_capacity(self.attr.len());
         for entry in &self.attr {
             let AttrEntry { name, value } = decode(entry.clone())?;
-            attrs.set(&name, Attr::named(&name, &value)?);
+            let attr = Attr::named(&name, &value)?;
+            attrs.push((name, attr));
         }
-        Ok(attrs)
+        Ok(Attrs::from_unsorted(attrs))
     }
 }
 

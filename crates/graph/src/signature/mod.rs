@@ -9,8 +9,8 @@ use weir_proto::{OpDef, OpDeprecation, op_def};
 pub use self::encode::encode_op_list;
 use crate::{Attr, Attrs, Port};
 
-/// The most tensors that one list argument may hold.
-const MAX_LIST_LENGTH: usize = 1 << 22;
+/// The most tensors that one list argument may hold, and all of a node's inputs or outputs.
+pub(crate) const MAX_LIST_LENGTH: usize = 1 << 22;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Signature {

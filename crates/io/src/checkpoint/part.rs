@@ -105,6 +105,10 @@ impl Part {
         key
     }
 
+    pub(super) fn meets(&self, other: &Self) -> bool {
+        self.bounds().zip(other.bounds()).all(|(a, b)| a.start.max(b.start) < a.end.min(b.end))
+    }
+
     /// What both parts hold, if anything.
     pub(super) fn overlap(&self, other: &Self) -> Option<Self> {
         let ranges = self.bounds().zip(other.bounds()).map(|(a, b)| {

@@ -10,6 +10,9 @@ use super::version1::Shards;
 use super::{Part, index_path};
 use crate::{files, glob};
 
+/// Each part of a tensor is compared with every other.
+const MAX_PARTS: usize = 1 << 14;
+
 /// An open checkpoint, which many threads can read at once. Tensors are copied out of the files,
 /// which may therefore be overwritten afterwards.
 #[derive(Debug)]
@@ -71,9 +74,11 @@ impl Reader {
         let expected = wanted.whole();
         ensure!(expected == &whole[..], "the checkpoint has shape {whole:?}, not {expected:?}");
         let mut sources: Vec<(Part, Part, Load)> = Vec::new();
-        for part in self.0.parts(name, whole)? {
+        let parts = self.0.parts(name, whole)?;
+        ensure!(parts.len() <= MAX_PARTS, "it has {} parts, more than {MAX_PARTS}", parts.len());
+        for part in parts {
             let Some(overlap) = part.overlap(wanted) else { continue };
-            if sources.iter().any(|(other, ..)| other.overlap(&overlap).is_some()) {
+            if sources.iter().any(|(other, ..)| other.meets(&overlap)) {
                 return Err(self.0.overlapping());
             }
             let load = self.0.locate(name, dtype, &part)?;

@@ -12,6 +12,9 @@ use weir_op::Context;
 use super::chroma::Smoother;
 use crate::bounds::{caught, check_claim, corrupt};
 
+/// Each takes a few bytes, and a pass over the whole image. Encoders write about ten.
+const MAX_SCANS: usize = 500;
+
 pub struct Options {
     /// How many times smaller each side becomes.
     ratio: usize,
@@ -85,6 +88,25 @@ pub fn measure(file: &[u8]) -> Result<[usize; 3]> {
     Ok([header.height(), header.width(), header.components().len()])
 }
 
+fn count_scans(mut file: &[u8]) -> usize {
+    const START_OF_SCAN: u8 = 0xda;
+    const END_OF_IMAGE: u8 = 0xd9;
+    let mut scans = 0;
+    while let Some(at) = file.iter().position(|&byte| byte == 0xff) {
+        file = match &file[at + 1..] {
+            [END_OF_IMAGE, ..] => break,
+            // These markers begin a segment, which states its length.
+            &[marker @ (0xc0..=0xcf | 0xda..=0xfe), high, low, ..] => {
+                scans += usize::from(marker == START_OF_SCAN);
+                file.get(at + 2 + usize::from(u16::from_be_bytes([high, low]))..)
+                    .unwrap_or_default()
+            }
+            rest => rest,
+        };
+    }
+    scans
+}
+
 /// The rows and columns that `[top, left, height, width]` selects.
 fn ranges(window: &Tensor, [height, width]: [usize; 2]) -> Result<[Range<usize>; 2]> {
     ensure!(window.dims() == [4], "crop_window must have shape [4], not {:?}", window.dims());
@@ -110,6 +132,7 @@ pub fn decode(
     let channels = channels.unwrap_or(stored.min(3));
     ensure!(matches!(channels, 1 | 3), "channels must be 1 or 3, not {channels}");
     check_claim(file, full[0], full[1])?;
+    ensure!(count_scans(file) <= MAX_SCANS, "the file has more than {MAX_SCANS} scans");
     let size @ [height, width] = full.map(|side| side.div_ceil(options.ratio));
     ensure!(height * width * stored < 1 << 29, "{height} x {width} pixels are too many");
     let [rows, columns] = window.map_or(Ok([0..height, 0..width]), |it| ranges(it, size))?;

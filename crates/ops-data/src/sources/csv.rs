@@ -1,6 +1,8 @@
 //! Reads files of comma-separated values, in which a quoted field may span lines.
 
-use weir_core::{Bytes, DType, Result, ResultExt, Tensor, bail, ensure, error, with_element};
+use weir_core::{
+    Bytes, DType, Result, ResultExt, Tensor, bail, ensure, error, try_grow, with_element,
+};
 use weir_io::stream::Stream;
 use weir_op::Op;
 use weir_op::text::parse_number;
@@ -79,8 +81,8 @@ impl Format for Csv {
         };
         let start = stream.offset();
         let element = self.record(stream, is_kept).and_then(|fields| {
-            let Some(fields) = fields else { return Ok(None) };
-            let (wanted, given) = (self.defaults.len(), fields.len());
+            let Some((fields, given)) = fields else { return Ok(None) };
+            let wanted = self.defaults.len();
             ensure!(wanted == given, "Expect {wanted} fields but have {given} in record");
             let pairs = fields.into_iter().zip(&self.defaults).enumerate();
             pairs
@@ -95,19 +97,23 @@ impl Format for Csv {
 }
 
 impl Csv {
-    /// The fields of the columns that are kept. A bad record is read to its end too.
+    /// The fields of the columns that are kept, without any surplus, and how many there were. A bad
+    /// record is read to its end too.
     fn record(
         &self,
         stream: &mut Stream,
         is_kept: impl Fn(i64) -> bool,
-    ) -> Result<Option<Vec<Vec<u8>>>> {
+    ) -> Result<Option<(Vec<Vec<u8>>, usize)>> {
         if stream.fill()?.is_empty() {
             return Ok(None);
         }
-        let (mut fields, mut mistake) = (Vec::new(), None);
+        let (mut fields, mut count, mut mistake) = (Vec::new(), 0, None);
         for column in 0.. {
             let (text, end) = self.field(stream, &mut mistake)?;
-            fields.extend(is_kept(column).then_some(text));
+            if is_kept(column) {
+                count += 1;
+                fields.extend((count <= self.defaults.len()).then_some(text));
+            }
             if end == Some(b'\r') && stream.fill()?.first() == Some(&b'\n') {
                 stream.consume(1);
             }
@@ -115,7 +121,8 @@ impl Csv {
                 break;
             }
         }
-        mistake.map_or(Ok(Some(fields)), |mistake| Err(error!(InvalidArgument, "{mistake}")))
+        mistake
+            .map_or(Ok(Some((fields, count))), |mistake| Err(error!(InvalidArgument, "{mistake}")))
     }
 
     /// With the byte that ends it, unless the file does.
@@ -174,8 +181,8 @@ fn take_until(
 ) -> Result<Option<u8>> {
     while let ready @ [_, ..] = stream.fill()? {
         let len = ready.iter().position(|&byte| ends(byte)).unwrap_or(ready.len());
-        text.try_reserve(len)
-            .map_err(|_| error!(ResourceExhausted, "out of memory for a field"))?;
+        // With room for a quote that may follow.
+        try_grow(text, len + 1)?;
         text.extend_from_slice(&ready[..len]);
         let end = ready.get(len).copied();
         stream.consume(len + usize::from(end.is_some()));

@@ -1,6 +1,6 @@
 //! Gathers the values of one feature from every record, and lays them out as its outputs.
 
-use weir_core::{Bytes, DType, Dims, Result, ResultExt, Tensor, bail, ensure, error};
+use weir_core::{Bytes, DType, Dims, Result, ResultExt, Tensor, bail, ensure, error, try_grow};
 
 use super::schema::{Form, Schema, Source};
 use super::wire::{self, Value};
@@ -103,8 +103,7 @@ impl<T: Value> Column<T> {
 
     fn add_default(&mut self, default: &[T]) -> Result<()> {
         ensure!(!default.is_empty(), "a required feature is missing");
-        let reserved = self.values.try_reserve(default.len());
-        reserved.map_err(|_| error!(ResourceExhausted, "out of memory for default values"))?;
+        try_grow(&mut self.values, default.len())?;
         self.values.extend_from_slice(default);
         self.splits.push(self.values.len() as i64);
         Ok(())

@@ -1,13 +1,13 @@
 //! `DecodeProtoV2`.
 
 use prost_reflect::{DynamicMessage, Kind, MessageDescriptor, Value};
-use weir_core::{Bool, Bytes, DType, Element, PartialShape, Result, Tensor, bail, ensure, error};
+use weir_core::{Bool, Bytes, DType, Element, PartialShape, Result, Tensor, ensure, error};
 use weir_graph::{Fact, Node};
 use weir_op::{Context, Kernel};
 use weir_proto::Message;
 use weir_proto::wire::{self, decode_varint};
 
-use super::{Field, Wire, descriptor, fields};
+use super::{Field, Wire, descriptor, fields, nesting};
 
 /// One stored value of a field.
 #[derive(Clone)]
@@ -54,17 +54,8 @@ pub fn kernel(node: &Node) -> Result<Kernel> {
 
 /// The message in binary, with each field as its schema would store it.
 fn rewritten(message: &MessageDescriptor, given: &Bytes, is_text: bool) -> Result<Bytes> {
-    const MOST_BRACKETS: usize = 100;
     let parsed = if is_text {
-        // The parser recurses at each bracket.
-        let mut depths = given.iter().scan(0usize, |depth, byte| {
-            *depth = (*depth + usize::from(b"{<".contains(byte)))
-                .saturating_sub(b"}>".contains(byte).into());
-            Some(*depth)
-        });
-        if depths.any(|depth| depth > MOST_BRACKETS) {
-            bail!(DataLoss, "a message is nested more than {MOST_BRACKETS} deep");
-        }
+        nesting::check_text(given)?;
         let text = String::from_utf8_lossy(given);
         DynamicMessage::parse_text_format(message.clone(), &text).map_err(|cause| cause.to_string())
     } else {

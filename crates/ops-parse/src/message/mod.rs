@@ -2,15 +2,19 @@
 
 mod decode;
 mod encode;
+mod nesting;
 
 use prost_reflect::{DescriptorPool, Kind, MessageDescriptor, Value};
 use weir_core::{Bytes, DType, Result, bail, error};
 use weir_graph::Node;
 use weir_io::files;
-use weir_op::Op;
+use weir_op::{Effects, Op};
 
 pub const OPS: &[Op] = &[
-    Op::new("DecodeProtoV2", decode::shape, decode::kernel).stopping_gradients(),
+    // It may read its descriptors from a file, which importing a graph must not do.
+    Op::new("DecodeProtoV2", decode::shape, decode::kernel)
+        .with_effects(Effects::Volatile)
+        .stopping_gradients(),
     Op::new("EncodeProto", encode::shape, encode::kernel).stopping_gradients(),
 ];
 
@@ -76,6 +80,7 @@ fn descriptor(node: &Node) -> Result<MessageDescriptor> {
         ),
         None => files::read(files::path_of(&source)?)?,
     };
+    nesting::check_descriptors(&encoded)?;
     let pool = DescriptorPool::decode(encoded).map_err(|cause| {
         error!(InvalidArgument, "descriptor_source is no FileDescriptorSet: {cause}")
     })?;
