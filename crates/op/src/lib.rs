@@ -7,6 +7,7 @@
 
 pub mod compiler;
 mod context;
+mod descent;
 pub mod engine;
 mod functions;
 pub mod gradient;
@@ -25,6 +26,7 @@ mod variable;
 mod waiting;
 
 pub use context::Context;
+pub use descent::Descent;
 pub use functions::{Drawing, FunctionalKernelFn, Functions};
 pub use inputs::{Inputs, Source, Value};
 pub use kernel::{Kernel, Outputs};
@@ -33,4 +35,4 @@ pub use registry::{Registry, Rewriter};
 pub use resources::Resources;
 pub use task::{Device, Link, RemoteCall, Task};
 pub use variable::Variable;
-pub use waiting::{Interruptions, Monitor};
+pub use waiting::{Interruptions, Monitor, Pace};

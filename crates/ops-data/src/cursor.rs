@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use weir_core::{Code, Error, Result, Tensor};
-use weir_op::Context;
+use weir_op::{Context, Descent};
 
 use crate::function::Kernels;
 use crate::state::{Saved, State};
@@ -36,6 +36,7 @@ impl Input {
     pub fn next(&mut self, env: &Env) -> Next {
         let Some(cursor) = &mut self.0 else { return Ok(None) };
         env.context.may_wait()?;
+        let _descent = Descent::begin()?;
         let next = cursor.next(env);
         if matches!(next, Ok(None)) {
             self.0 = None;
@@ -50,7 +51,7 @@ impl Input {
 
 impl Saved for Input {
     fn sync(&mut self, state: &mut State) -> Result<()> {
-        let mut has_ended = self.has_ended();
+        let (mut has_ended, _descent) = (self.has_ended(), Descent::begin()?);
         has_ended.sync(state)?;
         self.0.take_if(|_| has_ended);
         self.0.iter_mut().try_for_each(|cursor| cursor.sync(state))

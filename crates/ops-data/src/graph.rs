@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use weir_core::{Bytes, DType, Result, Tensor, bail, ensure, error};
+use weir_core::{Bytes, DType, Result, Tensor, bail, ensure, error, try_encoded};
 use weir_graph::{Attr, Attrs, Function, GRAPH_VERSION, Node};
 use weir_op::state::scalar;
-use weir_op::{Context, Effects, Functions, Kernel, Op, shape};
+use weir_op::{Context, Descent, Effects, Functions, Kernel, Op, shape};
 use weir_proto::{GraphDef, Message, NodeDef, VersionDef, wire};
 
 use crate::dataset::{Dataset, Origin};
@@ -38,7 +38,7 @@ pub fn encode(dataset: &Arc<Dataset>) -> Result<Bytes> {
     writer.nodes.last_mut().into_iter().for_each(|node| node.name = "dataset".into());
     let versions = Some(VersionDef { producer: GRAPH_VERSION, ..Default::default() });
     let mut encoded =
-        GraphDef { node: writer.nodes, versions, ..Default::default() }.encode_to_vec();
+        Vec::from(try_encoded(&GraphDef { node: writer.nodes, versions, ..Default::default() })?);
     let mut library = Vec::new();
     for function in writer.functions.values() {
         wire::append_submessage(&mut library, FUNCTION_FIELD, function.encoded());
@@ -64,6 +64,8 @@ pub fn decode(
     let Some(fetch) = fetch else {
         bail!(InvalidArgument, "the dataset's GraphDef has no _Retval node")
     };
+    // That graph may make its dataset from a graph in turn.
+    let _descent = Descent::begin()?;
     let dataset = functions.graph_kernel(&others.into(), &fetch)?.call(context, [])?.remove(0);
     Dataset::of(&dataset).map(|_| dataset)
 }

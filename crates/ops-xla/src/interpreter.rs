@@ -5,6 +5,7 @@ use std::cell::{Cell, RefCell};
 use rustc_hash::FxHashMap;
 use weir_core::{Result, ResultExt, bail, ensure, error};
 use weir_graph::{Edge, FunctionRef};
+use weir_op::Descent;
 use weir_stablehlo::{Module, Operation, Region, TensorType, Type, ValueId};
 
 use crate::call::Call;
@@ -52,6 +53,7 @@ impl<'a, 't> Interpreter<'a, 't> {
             bail!(InvalidArgument, "a StableHLO region does not end with a return that we know");
         };
         ensure!(self.depth.get() < MAX_DEPTH, "calls and regions nest more than {MAX_DEPTH} deep");
+        let _descent = Descent::begin()?;
         self.define(&region.arguments, arguments)?;
         self.depth.update(|depth| depth + 1);
         operations.iter().try_for_each(|op| self.operation(op))?;

@@ -14,10 +14,10 @@ use weir_op::gradient::Gradient;
 
 use super::custom::CustomGradients;
 use crate::Shapes;
-use crate::lower::cpu_version;
+use crate::lower::{MAX_EXPANSION, cpu_version};
 
 /// Differentiating recurses once for each function inside another.
-const MAX_DEPTH: usize = 48;
+const MAX_DEPTH: usize = 32;
 /// The most nodes of functions that one pass visits: a small library can expand exponentially.
 const MAX_WORK: usize = 1 << 20;
 
@@ -28,14 +28,16 @@ pub struct Pass {
     /// The functions being differentiated, outermost first.
     calling: RefCell<Vec<String>>,
     work: Cell<usize>,
+    /// How many more functions may be opened, once the first has been.
+    calls_left: Cell<Option<usize>>,
     /// The edits to the caller's graph.
     widened: RefCell<Vec<Narrower>>,
 }
 
 impl Pass {
     pub fn new(registry: &'static Registry, scope: String) -> Self {
-        let (calling, work, widened) = Default::default();
-        Self { registry, scope, custom: None, calling, work, widened }
+        let (calling, work, calls_left, widened) = Default::default();
+        Self { registry, scope, custom: None, calling, work, calls_left, widened }
     }
 
     pub fn with_custom(self, custom: Option<Arc<dyn CustomGradients>>) -> Self {
@@ -117,6 +119,11 @@ impl Pass {
         if self.work.get() > MAX_WORK {
             bail!(ResourceExhausted, "the functions expand to more than {MAX_WORK} nodes");
         }
+        let allowed = MAX_EXPANSION * (caller.vertices().len() + library.size());
+        let Some(left) = self.calls_left.get().unwrap_or(allowed).checked_sub(1) else {
+            bail!(ResourceExhausted, "the functions expand to over {MAX_EXPANSION} calls a node");
+        };
+        self.calls_left.set(Some(left));
         let opened = body.open(args, library, &Shapes::new(self.registry));
         opened.within(|| format!("function '{name}'"))
     }

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use weir_core::{Result, ResultExt, Tensor, bail};
 use weir_graph::{Attrs, Edge, NodeId, Vertex};
+use weir_op::Descent;
 use weir_op::gradient::{self, Emitter, Forward, Gradient, GradientFn, TensorId};
 
 use super::builder::Builder;
@@ -59,6 +60,7 @@ impl<'a> Sweep<'a> {
     }
 
     pub fn run(&mut self, frame: usize) -> Result<()> {
+        let _descent = Descent::begin()?;
         self.schedule.items(frame).iter().rev().try_for_each(|&item| match item {
             Item::Node(id) => self.visit(id),
             Item::Frame(inner) => self.frame(inner),

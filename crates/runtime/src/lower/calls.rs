@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use weir_core::{DType, PartialShape, Result, ResultExt, ensure};
+use weir_core::{DType, PartialShape, Result, ResultExt, ensure, error};
 use weir_graph::{Body, Edge, Fact, FunctionRef, Library, Node};
-use weir_op::Effects;
 use weir_op::program::{Action, BlockId, Choice, Route, ValueId};
+use weir_op::{Descent, Effects};
 
 use super::versions::cpu_version;
 use super::{Lowering, Role, Scope, unknown};
@@ -17,6 +17,8 @@ pub const MAX_NESTING: usize = 24;
 /// Inlining stops when it has lowered the library this many times over, since a small library can
 /// expand exponentially.
 pub const MAX_EXPANSION: usize = 64;
+/// So many inputs and outputs count as one more node.
+pub const TENSORS_PER_NODE: usize = 1 << 10;
 /// How many nodes may be lowered for the shapes of each call that is added to a graph.
 const MAX_WORK_FOR_FACTS: usize = 1 << 13;
 
@@ -113,6 +115,7 @@ impl Lowering<'_> {
             return Ok(facts.map(|fact| self.declare(fact, false)).collect());
         }
         ensure!(self.depth < MAX_NESTING, "gradients nest more than {MAX_NESTING} deep");
+        let _descent = Descent::begin()?;
         let facts: Vec<_> = inputs.iter().map(|&input| self.program[input].fact.clone()).collect();
         let (body, library) =
             expand_symbolic_gradient(node, &facts, &self.library, self.program.registry)?;
@@ -208,15 +211,26 @@ impl Lowering<'_> {
             (0..body.arg_count).map(|node| dtype(Edge { node, index: 0 })).collect();
         let given = self.dtypes(args);
         ensure!(given == wanted, "function '{name}' takes {}, not {}", list(&wanted), list(&given));
-        if self.depth < MAX_NESTING && self.budget > 0 && !self.inlining.contains(name) {
+        if self.depth < MAX_NESTING
+            && self.budget > 0
+            && !self.inlining.contains(name)
+            && let Ok(_descent) = Descent::begin()
+        {
+            self.spend(1);
             let outer = std::mem::replace(&mut self.wishes, wishes);
             let results = self.inline(name, &body, args);
             self.wishes = outer;
             return results;
         }
         let facts = body.results.iter().map(|&edge| unknown(dtype(edge))).collect();
-        let (action, node) = (Action::Call(function.clone()), self.placed(node));
-        Ok(self.step(action, &node, Effects::Writes, args.to_vec(), vec![], facts))
+        let action = match self.callable.find(name) {
+            Some(_) => Action::Call(function.clone()),
+            None => Action::Fail(error!(
+                ResourceExhausted,
+                "calls nest too deeply or too widely around a gradient or a JAX export (in {node})"
+            )),
+        };
+        Ok(self.step(action, &self.placed(node), Effects::Writes, args.to_vec(), vec![], facts))
     }
 
     pub(super) fn inline(

@@ -11,13 +11,18 @@ use super::calls::{MAX_EXPANSION, MAX_NESTING};
 use super::{Lowering, list, unknown_outputs};
 use crate::Shapes;
 
+/// An expansion may call a function with several more, each of which would pay for the next.
+const MAX_RAISES: usize = 1 << 10;
+
 /// A body, and the functions that it may call.
 type Expansion = (Body, Library);
 
 impl Lowering<'_> {
     /// What `node` stands for, if its op expands and knows enough of `inputs`.
     pub(super) fn expansion(&self, node: &Node, inputs: &[ValueId]) -> Option<Result<Expansion>> {
-        let expand = self.program.registry.find(node.op())?.expansion?;
+        // Drawing infers facts in turn, which would never end for a function that it calls.
+        let op = self.program.registry.find(node.op()).filter(|_| !self.is_for_facts)?;
+        let expand = op.expansion?;
         let facts: Vec<_> = inputs.iter().map(|&input| &self.program[input].fact).collect();
         let shapes = Shapes::new(self.program.registry);
         let draw = || {
@@ -76,7 +81,10 @@ impl Lowering<'_> {
         args: &[ValueId],
     ) -> Result<Vec<ValueId>> {
         let added = library.size().saturating_sub(self.library.size());
-        self.budget += body.vertices.len() + added * MAX_EXPANSION;
+        self.budget += body.vertices.len();
+        if added > 0 && self.raises < MAX_RAISES {
+            (self.budget, self.raises) = (self.budget + added * MAX_EXPANSION, self.raises + 1);
+        }
         self.inline_with(library, name, body, args)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use weir_core::{DType, PartialShape, Result, ensure};
 use weir_graph::{Edge, Fact, Node, Port, Vertex};
 use weir_op::program::{Action, Route, ValueId};
-use weir_op::{Effects, Value};
+use weir_op::{Descent, Effects, Value};
 
 use super::calls::MAX_NESTING;
 use super::schedule::{Item, Schedule};
@@ -72,6 +72,7 @@ impl Lowering<'_> {
         frame: usize,
     ) -> Result<()> {
         ensure!(self.depth < 2 * MAX_NESTING, "loops and calls nest too deeply");
+        let _descent = Descent::begin()?;
         let (mut heads, mut rest) = (Vec::new(), Vec::new());
         for &item in schedule.items(frame) {
             let loops_back = |id| {

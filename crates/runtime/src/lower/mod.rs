@@ -16,7 +16,7 @@ mod wishes;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-pub use calls::list;
+pub use calls::{MAX_EXPANSION, list};
 pub use partial::Progress;
 pub use pieces::mapped_facts;
 pub use role::{BUILT_IN, Role};
@@ -45,6 +45,8 @@ const PASS_THROUGH: &[&str] = &[
 pub struct Lowering<'a> {
     program: Program,
     library: Cow<'a, Library>,
+    /// The part of that which a run can call: not the functions that expansions have brought.
+    callable: &'a Library,
     /// Whether to infer facts and act on them. Without, every node becomes a step.
     optimize: bool,
     /// The functions being inlined, outermost first.
@@ -53,6 +55,8 @@ pub struct Lowering<'a> {
     depth: usize,
     /// How many more nodes may be lowered before inlining stops.
     budget: usize,
+    /// How many expansions have raised that, for the functions that they brought.
+    raises: usize,
     /// That of the innermost enclosing call that asks for one. Its nodes run there by default.
     device: String,
     /// Whether a function may reach a blocking op, as far as that has been asked.
@@ -88,10 +92,12 @@ impl<'a> Lowering<'a> {
         Self {
             program: Program::new(registry),
             library: Cow::Borrowed(library),
+            callable: library,
             optimize,
             inlining: Vec::new(),
             depth: 0,
-            budget: library.size() * calls::MAX_EXPANSION,
+            budget: library.size() * MAX_EXPANSION,
+            raises: 0,
             device: String::new(),
             is_blocking: FxHashMap::default(),
             is_for_facts: false,
@@ -109,7 +115,7 @@ impl<'a> Lowering<'a> {
         request: &Request<'_>,
         feeds: Vec<Fact>,
     ) -> Result<Program> {
-        self.budget += vertices.len() * calls::MAX_EXPANSION;
+        self.budget += vertices.len() * MAX_EXPANSION;
         self.program.inputs = feeds.into_iter().map(|fact| self.program.declare(fact)).collect();
         let fed = request.feeds.iter().copied().zip(self.program.inputs.iter().copied());
         let mut scope = Scope::new(vertices, fed.collect());
@@ -182,8 +188,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn vertex(&mut self, scope: &mut Scope<'_>, id: NodeId) -> Result<()> {
-        self.budget = self.budget.saturating_sub(1);
         let Vertex { node, inputs, controls } = &scope.vertices[id];
+        self.spend(1 + (inputs.len() + node.outputs().len()) / calls::TENSORS_PER_NODE);
         let inputs = inputs.iter().zip(node.inputs());
         let inputs = inputs.map(|(&edge, &port)| self.input(scope, edge, port));
         let inputs = inputs.collect::<Result<Vec<_>>>()?;
@@ -231,7 +237,10 @@ impl<'a> Lowering<'a> {
         Ok(())
     }
 
-    /// What `edge` brings to an input of type `port`.
+    fn spend(&mut self, nodes: usize) {
+        self.budget = self.budget.saturating_sub(nodes);
+    }
+
     /// See [`Op::reads_input_names`].
     fn naming_inputs(
         &self,
@@ -251,6 +260,7 @@ impl<'a> Lowering<'a> {
         node.with_attrs(attrs).map(Arc::new)
     }
 
+    /// What `edge` brings to an input of type `port`.
     fn input(&mut self, scope: &Scope<'_>, edge: Edge, port: Port) -> Result<ValueId> {
         if !port.is_ref {
             return self.read(scope, edge);
