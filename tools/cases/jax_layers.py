@@ -97,6 +97,34 @@ def convolutions() -> Cases:
     yield exported("convolve integers", jnp.convolve, ints(9), ints(3))
 
 
+def oversized_windows() -> Cases:
+    """A window that is larger than its input has no place in it."""
+
+    def convolve(x: Any, w: Any) -> Any:
+        strides, padding = (2,) * (x.ndim - 2), [(0, 0)] * (x.ndim - 2)
+        layout = CHANNELS_LAST[x.ndim - 2]
+        return lax.conv_general_dilated(x, w, strides, padding, None, None, layout)
+
+    def pool(x: Any, _: Any) -> Any:
+        pools = [(-jnp.inf, lax.max), (0.0, lax.add), (1.0, lax.mul)]
+        return [lax.reduce_window(x, *it, (1, 7, 2, 1), (1, 2, 1, 1), "VALID") for it in pools]
+
+    spread = partial(lax.conv_general_dilated, window_strides=(1, 1), padding=[(0, 0)] * 2)
+    spread = partial(spread, lhs_dilation=(2, 2), dimension_numbers=CHANNELS_LAST[2])
+    for name, function, rest in [
+        ("line", convolve, ()),
+        ("plane", convolve, (2,)),
+        ("volume", convolve, (2, 2)),
+        ("spread", spread, (2,)),
+        ("pool", pool, (2,)),
+    ]:
+        w = floats(7, *rest, 2, 3)
+        yield batched(f"oversized, {name}", function, floats(2, 2, *rest, 2), w)
+        for rows in 2, 9:
+            x = floats(2, rows, *rest, 2)
+            yield exported(f"{rows} of any rows, {name}", function, x, w, shapes=["b, h, ..."])
+
+
 def columns(x: Any) -> Any:
     return lax.reduce_window(x, 0, lax.add, (x.shape[0], 2), (1, 1), "VALID")
 
@@ -168,5 +196,5 @@ def control() -> Cases:
 
 
 def cases() -> Cases:
-    for family in products, convolutions, windows, control:
+    for family in products, convolutions, windows, control, oversized_windows:
         yield from family()

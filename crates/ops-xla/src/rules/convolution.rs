@@ -112,24 +112,46 @@ fn convolve(
     axes: &[Axis],
     groups: i64,
 ) -> Result<Value> {
-    let mut dims = images.dims.clone();
+    let (mut images, mut axes, mut dims) = (images.clone(), axes.to_vec(), images.dims.clone());
+    let zero = t.int(t.dtype(images.core), 0)?;
     dims[axes.len() + 1] = filter.dims[axes.len() + 1];
-    for (at, axis) in axes.iter().enumerate() {
+    for (at, axis) in axes.iter_mut().enumerate() {
         let len = t.sum(
             t.span(dims[at + 1], Size::of(axis.spread))?,
             t.sum(axis.edges[0], axis.edges[1])?,
         )?;
         let reach = t.span(filter.dims[at], Size::of(axis.dilation))?;
-        dims[at + 1] = t.steps_in(t.difference(len, reach)?.plus(1), Size::of(axis.stride))?;
+        let (starts, lacking) = t.window_starts(t.difference(len, reach)?.plus(1))?;
+        dims[at + 1] = t.steps_in(starts, Size::of(axis.stride))?;
+        match (lacking, axis.spread) {
+            (Size::ZERO, _) => {}
+            // Edges that stay known need no copy of the images.
+            (_, 1) => images = t.pad_axis(&images, zero, at + 1, [Size::ZERO, lacking])?,
+            _ => axis.edges[1] = t.sum(axis.edges[1], lacking)?,
+        }
     }
+    if dims.contains(&Size::ZERO) {
+        return Ok(Value::splat(zero, dims));
+    }
+    fitting(t, &images, filter, &axes, groups, dims)
+}
+
+/// Like [`convolve`], where the images are large enough to give `dims`.
+fn fitting(
+    t: &Terms,
+    images: &Value,
+    filter: &Value,
+    axes: &[Axis],
+    groups: i64,
+    dims: Vec<Size>,
+) -> Result<Value> {
     if axes.len() < 2 {
         let lifted =
             |x: &Value, at| t.reshaped(x, [&x.dims[..at], &[Size::ONE], &x.dims[at..]].concat());
         let axes = [&[FLAT], axes].concat();
-        return t.reshaped(
-            &convolve(t, &lifted(images, 1)?, &lifted(filter, 0)?, &axes, groups)?,
-            dims,
-        );
+        let taller = [&dims[..1], &[Size::ONE], &dims[1..]].concat();
+        let sums = fitting(t, &lifted(images, 1)?, &lifted(filter, 0)?, &axes, groups, taller)?;
+        return t.reshaped(&sums, dims);
     }
     let core = if let &[rows, columns] = axes {
         let transposed =

@@ -89,6 +89,12 @@ pub fn pool(
     let dims = counts.collect::<Result<Vec<_>>>()?;
     let suits = t.dtype(x.core) == DType::F32 && !dims.contains(&Size::ZERO);
     let Some(images) = Images::new(x, windows, axes).filter(|_| suits) else { return Ok(None) };
+    let x = &axes.iter().try_fold(x.clone(), |x, &axis| {
+        match windows[axis].starts(t, x.dims[axis])?.1 {
+            Size::ZERO => Ok(x),
+            lacking => t.pad_axis(&x, filler, axis, [Size::ZERO, lacking]),
+        }
+    })?;
     let padded = || {
         t.dense(
             &images

@@ -28,11 +28,14 @@ pub const FLAT: Window =
 impl Window {
     /// How many fit along an axis of `len`.
     pub fn count(&self, t: &Terms, len: Size) -> Result<Size> {
+        t.steps_in(self.starts(t, len)?.0, Size::of(self.stride))
+    }
+
+    /// See [`Terms::window_starts`].
+    pub fn starts(&self, t: &Terms, len: Size) -> Result<(Size, Size)> {
         let len =
             t.sum(t.span(len, Size::of(self.spread))?, t.sum(self.edges[0], self.edges[1])?)?;
-        let starts = t.difference(len, t.span(self.len, Size::of(self.dilation))?)?.plus(1);
-        let starts = starts.known().map_or(starts, |known| Size::of(known.max(0)));
-        t.steps_in(starts, Size::of(self.stride))
+        t.window_starts(t.difference(len, t.span(self.len, Size::of(self.dilation))?)?.plus(1))
     }
 }
 

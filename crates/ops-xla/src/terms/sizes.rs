@@ -101,6 +101,16 @@ impl Terms<'_> {
         self.combined("Maximum", size, Size::ZERO)
     }
 
+    /// How many `starts` a window has, which are none if that is negative, and by how much the input
+    /// must then grow for an ordinary op to find none too.
+    pub fn window_starts(&self, starts: Size) -> Result<(Size, Size)> {
+        if starts.offset >= 0 {
+            return Ok((starts, Size::ZERO));
+        }
+        let clamped = self.at_least_zero(starts)?;
+        Ok((clamped, self.difference(clamped, starts)?))
+    }
+
     /// How many of the positions below `len` are multiples of `step`, which is positive.
     pub fn steps_in(&self, len: Size, step: Size) -> Result<Size> {
         match step {
