@@ -9,6 +9,7 @@ mod compare;
 mod conformance;
 mod demo;
 mod dist;
+mod fuzz;
 mod gcs;
 mod headers;
 mod install;
@@ -33,6 +34,7 @@ With Rust and a C compiler:
   demo                  Classify handwritten digits from a C program
   install --prefix DIR  Build the library and the command, and put bin/, lib/ and include/ in DIR
   headers               Regenerate include/ from the Rust source
+  fuzz [NAME...]        Give each parser damaged input for 10 minutes (--seconds N, --seed N)
 
 With rustup too:
   check-targets [NAME]  Type-check for macOS, Windows, musl and 64-bit Arm
@@ -84,6 +86,7 @@ fn dispatch(arguments: &[&str]) -> Result {
         ["demo"] => demo::demo(),
         ["install", "--prefix", prefix] => install::install(&std::path::absolute(prefix)?),
         ["headers"] => headers::headers(),
+        ["fuzz", options @ ..] => fuzz::fuzz(options),
         ["test"] => test::test(),
         ["test-gcs"] => gcs::test_gcs(),
         ["test-xla"] => xla::test_xla(),

@@ -10,7 +10,7 @@ use std::{process, thread};
 
 use cpu_time::ProcessTime;
 
-use crate::{Fuzzer, MARK, setting};
+use crate::{Fuzzer, MARK, SECONDS, setting};
 
 /// The stack that the library promises to work on. Unoptimized frames are several times as large.
 const STACK_BYTES: usize = if cfg!(debug_assertions) { 1 << 20 } else { 256 << 10 };
@@ -25,6 +25,12 @@ static ATTEMPTS: AtomicU64 = AtomicU64::new(0);
 /// Says what the attempt is about to try, for the report if it goes wrong.
 pub fn describe(input: impl Display) {
     tell("input", input);
+}
+
+/// Counts whether a parser took a mutant. The test fails if nearly all fare alike, since they then
+/// reach little of it.
+pub fn tally(is_accepted: bool) {
+    tell("accepted", is_accepted);
 }
 
 fn tell(kind: &str, text: impl Display) {
@@ -43,7 +49,7 @@ pub(crate) fn attempt_all<A: FnMut(&mut Fuzzer)>(
         tell("finding", panic);
         report(panic);
     }));
-    let seconds = setting("WEIR_FUZZ_SECONDS").map_or(Duration::MAX, Duration::from_secs);
+    let seconds = setting(SECONDS).map_or(Duration::MAX, Duration::from_secs);
     let work = || {
         let mut attempt = prepare();
         thread::spawn(watch);

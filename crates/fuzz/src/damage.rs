@@ -46,13 +46,53 @@ impl Fuzzer {
         &items[self.below(items.len())]
     }
 
+    /// A number at which some size overflows.
+    pub fn edge(&mut self) -> i64 {
+        *self.pick(&EDGES)
+    }
+
+    /// Changes a byte or two in place, so that offsets still hold. Most small numbers stay small.
+    pub fn nudge(&mut self, original: &[u8]) -> Bytes {
+        let mut bytes = original.to_vec();
+        for _ in 0..=self.below(2) {
+            let Some(byte) = bytes.get_mut(self.below(original.len())) else { break };
+            *byte = match self.below(5) {
+                0 => self.below(256) as u8,
+                1 => self.edge() as u8,
+                2 => byte.wrapping_add(2),
+                3 => byte.wrapping_sub(2),
+                _ => *byte ^ 1 << self.below(8),
+            };
+        }
+        bytes.into()
+    }
+
+    /// Changes one or two words or signs of a text, mostly into others that it has.
+    pub fn damage_text(&mut self, text: &[u8]) -> Bytes {
+        let is_letter = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+        let joins = |a: &u8, b: &u8| is_letter(a) && is_letter(b) || *b == b' ';
+        let mut words = Vec::from_iter(text.chunk_by(joins).map(<[u8]>::to_vec));
+        for _ in 0..words.len().min(1 + self.below(2)) {
+            let (place, other) = (self.below(words.len()), self.pick(&words).clone());
+            words[place] = match self.below(8) {
+                0 => Vec::new(),
+                1 => words[place].repeat(1 << self.below(10)),
+                2 => self.edge().to_string().into(),
+                3 => self.damage(&words[place]).into(),
+                4 => [&words[place][..], &other].concat(),
+                _ => other,
+            };
+        }
+        words.concat().into()
+    }
+
     /// Makes one to three changes, knowing nothing of the format.
     pub fn damage(&mut self, original: &[u8]) -> Bytes {
         let mut bytes = original.to_vec();
         for _ in 0..=self.below(3) {
             let start = self.below(bytes.len() + 1);
             let end = |len: usize| (start + len).min(bytes.len());
-            let (edge, len) = (*self.pick(&EDGES), 1 << self.below(4));
+            let (edge, len) = (self.edge(), 1 << self.below(4));
             let (end, new) = match self.below(7) {
                 0 => (bytes.len(), Vec::new()),
                 1 => (end(len), Vec::new()),
@@ -98,7 +138,7 @@ impl Fuzzer {
                 append_submessage(&mut changed, field.number, &self.damage_message(payload))
             }
             (choice, None) => {
-                let number = if choice < 8 { *self.pick(&EDGES) } else { self.below(40) as i64 };
+                let number = if choice < 8 { self.edge() } else { self.below(40) as i64 };
                 encode_varint(u64::from(field.number) << 3, &mut changed);
                 encode_varint(number as u64, &mut changed);
             }

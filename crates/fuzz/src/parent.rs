@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
+use std::ops::Range;
 use std::process::Command;
 use std::{env, io, thread};
 
-use crate::{MARK, SEEDS, setting};
+use crate::{MARK, SECONDS, SEEDS};
+
+/// At least one mutant in so many must be accepted, and one refused.
+const FAIR_SHARE: usize = 25;
 
 #[derive(Default)]
 struct Campaign {
@@ -14,28 +18,41 @@ struct Campaign {
     /// CPU seconds, spent and allowed.
     seconds: u64,
     limit: Option<u64>,
+    /// How many mutants were refused, and how many accepted.
+    verdicts: [usize; 2],
     /// The first of each kind, with how many there were.
     findings: BTreeMap<String, (usize, String)>,
 }
 
-pub(crate) fn supervise(rounds: u64) {
-    let (first, limit) = (setting("WEIR_FUZZ_SEED").unwrap_or(0), setting("WEIR_FUZZ_SECONDS"));
-    let rounds = setting("WEIR_FUZZ_ROUNDS").or(limit.map(|_| u64::MAX)).unwrap_or(rounds);
-    let end_seed = first.saturating_add(rounds);
-    let mut campaign = Campaign { next_seed: first, end_seed, limit, ..Campaign::default() };
+pub(crate) fn supervise(seeds: Range<u64>, limit: Option<u64>) {
+    let (next_seed, end_seed) = (seeds.start, seeds.end);
+    let mut campaign = Campaign { next_seed, end_seed, limit, ..Campaign::default() };
     while !campaign.follow_child().unwrap() {}
 
-    println!("{} seeds in {} s of CPU time", campaign.next_seed - first, campaign.seconds);
+    let [refused, accepted] = campaign.verdicts;
+    let (count, kinds) = (campaign.next_seed - seeds.start, campaign.findings.len());
+    // `cargo xtask fuzz` reads this line.
+    println!(
+        "\nfuzzed: seeds {count}, accepted {accepted}, seconds {}, findings {kinds}",
+        campaign.seconds
+    );
     let line = |(count, example): &(usize, String)| format!("\n{example} ({count} of this kind)");
     let findings: String = campaign.findings.values().map(line).collect();
     assert!(findings.is_empty(), "{findings}");
+    let is_fair = accepted.min(refused) >= (accepted + refused) / FAIR_SHARE;
+    assert!(is_fair, "{accepted} mutants were accepted, and {refused} refused");
 }
 
 impl Campaign {
     /// Says whether the child got to the end.
     fn follow_child(&mut self) -> io::Result<bool> {
         let (output, writer) = io::pipe()?;
-        let mut child = self.command()?.stdout(writer.try_clone()?).stderr(writer).spawn()?;
+        // A child that dies removes no files.
+        let folder = tempfile::tempdir()?;
+        let mut child = (self.command()?.env("TMPDIR", folder.path()))
+            .stdout(writer.try_clone()?)
+            .stderr(writer)
+            .spawn()?;
         let (first, earlier) = (self.next_seed, self.seconds);
         let (mut input, mut last_words) = (String::new(), String::new());
         let (mut is_done, mut has_finding) = (false, false);
@@ -49,6 +66,7 @@ impl Campaign {
                     (input, last_words, has_finding) = Default::default();
                 }
                 Some(("input", text)) => input = text.into(),
+                Some(("accepted", text)) => self.verdicts[usize::from(text == "true")] += 1,
                 Some(("done", seconds)) => {
                     (self.seconds, is_done) = (earlier + seconds.parse::<u64>().unwrap(), true);
                 }
@@ -77,9 +95,8 @@ impl Campaign {
         let mut command = Command::new(env::current_exe()?);
         command.args(["--exact", &test, "--include-ignored", "--nocapture"]);
         command.env(SEEDS, format!("{}..{}", self.next_seed, self.end_seed));
-        if let Some(limit) = self.limit {
-            command.env("WEIR_FUZZ_SECONDS", limit.saturating_sub(self.seconds).to_string());
-        }
+        let left = self.limit.map_or(u64::MAX, |limit| limit.saturating_sub(self.seconds));
+        command.env(SECONDS, left.to_string());
         Ok(command)
     }
 

@@ -5,6 +5,8 @@ pub mod csv;
 pub mod image;
 pub mod json;
 pub mod numpy;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 use std::path::Path;

@@ -1,7 +1,5 @@
-//! What right answers do not show of `XlaCallModule`: its fusions, its messages, and that damaged
-//! modules only fail.
+//! What right answers do not show of `XlaCallModule`: its fusions and its messages.
 
-use std::panic::catch_unwind;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
@@ -42,11 +40,8 @@ fn run_edited(case: &Case, edit: impl FnOnce(&mut Vec<u8>)) -> Result<Vec<Vec<Te
     let calls = Vec::from_iter(case.runs.iter().map(prepare));
     let options = SessionOptions { threads: 1, optimize: true, ..Default::default() };
     let session = weir::new_session(Arc::new(RwLock::new(graph)), &options);
-    // A damaged loop may never end.
-    let patience =
-        RunOptions { timeout: Some(std::time::Duration::from_millis(500)), ..Default::default() };
     let run = |Call { feeds, values, fetches, targets, .. }: &Call| {
-        session.run(&Request { feeds, fetches, targets }, values, &patience)
+        session.run(&Request { feeds, fetches, targets }, values, &RunOptions::default())
     };
     calls.iter().map(run).collect()
 }
@@ -62,31 +57,6 @@ fn error_with(name: &str, old: &[u8], new: &[u8]) -> Error {
 #[track_caller]
 fn assert_names(error: Error, code: Code, cause: &str) {
     assert!(error.code() == code && error.message().contains(cause), "{error:?}");
-}
-
-/// Numbers from a seed, by Marsaglia's method.
-struct Dice(u64);
-
-impl Dice {
-    fn below(&mut self, limit: usize) -> usize {
-        self.0 ^= self.0 << 13;
-        self.0 ^= self.0 >> 7;
-        self.0 ^= self.0 << 17;
-        (self.0 >> 8) as usize % limit
-    }
-
-    /// Most changes keep a small number a small number, so that the module still reads.
-    fn damage(&mut self, bytes: &mut [u8]) {
-        for _ in 0..=self.below(2) {
-            let byte = &mut bytes[self.below(bytes.len())];
-            *byte = match self.below(4) {
-                0 => self.below(256) as u8,
-                1 => byte.wrapping_add(2),
-                2 => byte.wrapping_sub(2),
-                _ => *byte ^ 1 << self.below(8),
-            };
-        }
-    }
 }
 
 fn modules() -> impl Iterator<Item = Bytes> {
@@ -156,25 +126,6 @@ fn every_truncation_is_called_one() {
             assert_names(error, Code::InvalidArgument, "truncated");
         }
     }
-}
-
-/// `WEIR_MUTANTS` sets how many there are of each case.
-#[test]
-fn damaged_modules_give_an_answer_or_a_status() {
-    let count = std::env::var("WEIR_MUTANTS").map_or(8, |count| count.parse().unwrap());
-    let (mut answered, mut refused, mut panics) = (0, 0, Vec::new());
-    for (number, case) in (1u64..).zip(fixture::load("jax_")) {
-        for mutant in 0..count {
-            let seed = (number << 32 | mutant).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-            match catch_unwind(|| run_edited(&case, |bytes| Dice(seed).damage(bytes))) {
-                Ok(Ok(_)) => answered += 1,
-                Ok(Err(error)) if error.code() != Code::Internal => refused += 1,
-                outcome => panics.push(format!("{}, mutant {mutant}: {outcome:?}", case.name)),
-            }
-        }
-    }
-    assert!(panics.is_empty(), "{panics:#?}");
-    assert!(answered > refused / 20 && refused > answered / 20, "{answered} and {refused}");
 }
 
 /// With two functions of one name, the later calls itself.
