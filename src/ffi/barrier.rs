@@ -1,11 +1,10 @@
 //! Keeps our errors, panics and floating-point exceptions from reaching the host as anything but a
 //! status.
 
-use std::any::Any;
-use std::panic::{self, AssertUnwindSafe};
+use std::panic;
 use std::sync::Once;
 
-use weir_core::{Code, Error, Result, error, log};
+use weir_core::{Code, Error, Result, log, without_panics};
 use weir_kernels::FloatMode;
 use weir_kernels::fork::Shield;
 
@@ -75,7 +74,7 @@ pub fn outcome<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
         // The library has its own copy of `std`, so a Rust host keeps its hook.
         SILENCE.call_once(|| panic::set_hook(Box::new(|_| {})));
     }
-    panic::catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| Err(bug(&*payload)))
+    without_panics(body)
 }
 
 #[cold]
@@ -84,15 +83,6 @@ fn report(error: &Error) {
     if error.code() != Code::OutOfRange {
         log!(Warning, "a call failed: {error}");
     }
-}
-
-#[cold]
-fn bug(payload: &(dyn Any + Send)) -> Error {
-    let formatted = payload.downcast_ref::<String>().map(String::as_str);
-    let cause = formatted.or(payload.downcast_ref::<&str>().copied()).unwrap_or("a panic");
-    let error = error!(Internal, "{cause} (this is a bug in Weir)");
-    log!(Error, "{error}");
-    error
 }
 
 #[cfg(test)]

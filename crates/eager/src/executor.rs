@@ -1,11 +1,10 @@
 //! When operations run: at once, or in order on a thread of their own.
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
-use weir_core::{Error, Result, bail, error};
+use weir_core::{Error, Result, bail, error, without_panics};
 use weir_kernels::fork::{self, Shield};
 use weir_op::{Monitor, Outputs};
 
@@ -191,8 +190,7 @@ impl Queue {
                 |state: &mut State| (state.jobs.pop_front(), state.is_closed, state.error.clone());
             let (job, is_closed, standing) = self.state.with(next);
             let Some(Job { work, outputs }) = job else { return !is_closed };
-            let result = catch_unwind(AssertUnwindSafe(|| standing.map_or_else(work, Err)))
-                .unwrap_or_else(|_| bail!(Internal, "an op panicked (this is a bug in Weir)"));
+            let result = without_panics(|| standing.map_or_else(work, Err));
             match result {
                 Ok(tensors) => {
                     fill(outputs, Ok(tensors));

@@ -1,9 +1,8 @@
 //! The threads of a parallel device.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use weir_core::{Error, Result, bail};
+use weir_core::{Error, Result, bail, without_panics};
 use weir_eager::{Cancellation, Executor, Handles, Operation, Policy};
 use weir_kernels::fork;
 use weir_op::Monitor;
@@ -100,8 +99,7 @@ impl Threads {
 impl Round {
     fn serve(&self, index: usize, mut share: Operation, room: usize) {
         share.set_cancellation(Some(self.cancellation.clone()));
-        let result = catch_unwind(AssertUnwindSafe(|| execute_here(share, room)))
-            .unwrap_or_else(|_| bail!(Internal, "an op panicked (this is a bug in Weir)"));
+        let result = without_panics(|| execute_here(share, room));
         let outputs = result.unwrap_or_else(|cause| {
             self.fail(cause.within(format_args!("component {index}")));
             Handles::new()
