@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use weir_core::{
     ALIGNMENT, Bytes, DType, Dims, Result, Tensor, bail, copy_dims, element_count, ensure, error,
+    is_aligned,
 };
 
 use super::HostMemory;
@@ -128,7 +129,7 @@ impl HostTensor {
             return Ok(Box::new(wrap(Self::expose(tensor.clone())?)));
         }
         let bytes = tensor.bytes()?;
-        if !bytes.as_ptr().addr().is_multiple_of(ALIGNMENT) {
+        if !is_aligned(bytes) {
             return Ok(Box::new(wrap(Self::in_place(tensor.copy()?)?)));
         }
         let (place, bytes) = (Box::new_uninit(), (bytes.as_ptr().cast_mut(), bytes.len()));

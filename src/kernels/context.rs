@@ -2,10 +2,9 @@
 
 use std::ffi::c_int;
 
-use parking_lot::{Condvar, Mutex};
 use weir_core::{DType, Result, Tensor};
-use weir_kernels::fork::unshielded;
-use weir_op::Outputs;
+use weir_kernels::fork::{Shield, unshielded};
+use weir_op::{Monitor, Outputs};
 use weir_plugins::Call;
 
 use crate::ffi::{HostTensor, Shared, catch};
@@ -14,8 +13,7 @@ use crate::tf_tensor::TF_Tensor;
 
 /// One call of a kernel. It lasts until the call has ended and no deferred op remains.
 pub struct TF_OpKernelContext<'a, 'run> {
-    progress: Mutex<Progress<'a, 'run>>,
-    is_settled: Condvar,
+    progress: Monitor<Progress<'a, 'run>>,
 }
 
 /// What ends the call of an asynchronous kernel.
@@ -35,38 +33,48 @@ impl<'a, 'run> TF_OpKernelContext<'a, 'run> {
     #[inline]
     pub(super) fn new(call: Call<'a, 'run>, is_async: bool) -> Self {
         let progress = Progress { call, strings: Vec::new(), pending: is_async.into() };
-        Self { progress: Mutex::new(progress), is_settled: Condvar::new() }
+        Self { progress: Monitor::new(progress) }
     }
 
     #[inline]
     pub(super) fn finish(&self, may_hold_locks: bool) -> Result<Outputs> {
-        let progress = &mut self.progress.lock();
-        if progress.pending > 0 {
-            let mut wait = || self.is_settled.wait_while(progress, |progress| progress.pending > 0);
-            if may_hold_locks { wait() } else { unshielded(wait) }
+        loop {
+            match self.with(|progress| (progress.pending == 0).then(|| progress.finish())) {
+                Some(outputs) => return outputs,
+                None => self.wait(may_hold_locks)?,
+            }
         }
-        let Progress { call, strings, .. } = &mut **progress;
+    }
+
+    fn wait(&self, may_hold_locks: bool) -> Result<()> {
+        // Nothing may end the wait early, since the plugin still has the context.
+        let wait = || self.progress.wait(|| Ok(()), |it| (it.pending == 0).then_some(()));
+        // Under a second shield, a wait lets no fork through.
+        let _shield = may_hold_locks.then(Shield::enter);
+        if may_hold_locks { wait() } else { unshielded(wait) }
+    }
+
+    fn settle_one(&self) {
+        self.progress.update(|progress| progress.pending = progress.pending.saturating_sub(1));
+    }
+
+    /// It must not run the plugin's code, which may call back.
+    #[inline]
+    pub(crate) fn with<T>(&self, work: impl FnOnce(&mut Progress<'a, 'run>) -> T) -> T {
+        self.progress.with(work)
+    }
+}
+
+impl Progress<'_, '_> {
+    #[inline]
+    fn finish(&mut self) -> Result<Outputs> {
+        let Self { call, strings, .. } = self;
         for (index, cells) in strings.iter().filter_map(|(index, cells)| Some(((*index)?, cells))) {
             call.set_output(index, cells.value()?)?;
         }
         call.finish()
     }
 
-    fn settle_one(&self) {
-        let mut progress = self.progress.lock();
-        progress.pending = progress.pending.saturating_sub(1);
-        // Under the lock, since the context may be gone right after.
-        self.is_settled.notify_one();
-    }
-
-    /// It must not run the plugin's code, which may call back.
-    #[inline]
-    pub(crate) fn with<T>(&self, work: impl FnOnce(&mut Progress<'a, 'run>) -> T) -> T {
-        work(&mut self.progress.lock())
-    }
-}
-
-impl Progress<'_, '_> {
     #[inline]
     pub fn set_output(&mut self, index: c_int, tensor: Tensor) -> Result<()> {
         self.call.set_output(index, tensor)?;

@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use weir_core::{DType, Error, Ledger, Result, Tensor, bail, element_count, ensure, error};
+use weir_core::{
+    DType, Error, Ledger, Result, Tensor, bail, element_count, ensure, error, is_aligned,
+};
 use weir_graph::Port;
 use weir_graph::signature::Arg;
 use weir_op::{Context, Inputs, Outputs, Variable};
@@ -186,11 +188,6 @@ impl<'a, 'run> Call<'a, 'run> {
         }
         Ok(outputs)
     }
-}
-
-/// Plugins count on it, as TensorFlow's own kernels do.
-pub fn is_aligned(bytes: &[u8]) -> bool {
-    bytes.as_ptr().addr().is_multiple_of(weir_core::ALIGNMENT)
 }
 
 #[inline]

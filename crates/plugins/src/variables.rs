@@ -6,12 +6,11 @@
 use std::sync::Arc;
 
 use parking_lot::MutexGuard;
-use weir_core::{DType, Result, Tensor, bail, ensure, error};
+use weir_core::{DType, Result, Tensor, bail, ensure, error, is_aligned};
 use weir_op::Variable;
 use weir_op::state::resource;
 
 use crate::Call;
-use crate::call::is_aligned;
 
 pub struct Locks<'a> {
     /// One for each input, or none at all.
