@@ -34,27 +34,36 @@ impl TF_Library {
     }
 }
 
+/// Each stays, since its code may be in use for as long as the process runs.
+pub(crate) static LOADED: Ledger<Library> = Ledger::new();
+
 pub(crate) fn load(path: &CStr) -> Result<&'static Library> {
     let path = verbatim_path(path.to_bytes())?;
     let home = publish_our_symbols();
-    let attempt = |path: &Path| {
-        let opened = unshielded(|| open(path));
-        // Its code may be in use for as long as the process runs.
-        opened
-            .map(|library| &*Box::leak(Box::new(library)))
-            .map_err(|it| it.source().unwrap_or(&it).to_string())
-    };
-    let mut loaded = attempt(path);
-    // A plugin may name the empty libraries that lie beside us, where the loader does not look.
-    for name in ["libtensorflow_framework.so.2", "libtensorflow_cc.so.2"].repeat(2) {
-        let is_missing = loaded.as_ref().is_err_and(|complaint| complaint.starts_with(name));
-        if is_missing
-            && home.as_ref().is_some_and(|home| attempt(&home.with_file_name(name)).is_ok())
-        {
-            loaded = attempt(path);
+    // A plugin may name the empty libraries that lie beside us, where the loader does not look. It
+    // complains of one at a time.
+    let mut untried = vec!["libtensorflow_framework.so.2", "libtensorflow_cc.so.2"];
+    loop {
+        let complaint = match open_for_good(path) {
+            Ok(library) => return Ok(library),
+            Err(complaint) => complaint,
+        };
+        let missing = untried.extract_if(.., |name| complaint.starts_with(*name)).next();
+        let beside_us = home.as_ref().zip(missing).map(|(home, name)| home.with_file_name(name));
+        if beside_us.is_none_or(|path| open_for_good(&path).is_err()) {
+            return Err(refusal(complaint));
         }
     }
-    loaded.map_err(refusal)
+}
+
+/// Fails with the loader's complaint.
+fn open_for_good(path: &Path) -> Result<&'static Library, String> {
+    let name = format!("{path:?}");
+    if let Some(known) = LOADED.all(&name).next() {
+        return Ok(known);
+    }
+    let opened = unshielded(|| open(path)).map_err(|it| it.source().unwrap_or(&it).to_string())?;
+    Ok(LOADED.add(&name, opened))
 }
 
 /// A plugin imports our functions from the process, where a host such as Python has not put them.

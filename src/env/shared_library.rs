@@ -3,17 +3,12 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use libloading::Library;
-use parking_lot::Mutex;
 use weir_core::error;
 use weir_kernels::fork::unshielded;
 
-use crate::c_api::library::load;
+use crate::c_api::library::{LOADED, load};
 use crate::ffi::{Required, Text, shielded};
 use crate::tf_status::TF_Status;
-
-/// A handle is a `void*`, so C lets any pointer pass for one.
-static LOADED: Mutex<Vec<&Library>> = Mutex::new(Vec::new());
 
 /// Loads a shared library for good. Returns a handle for TF_GetSymbolFromLibrary, or null.
 #[unsafe(no_mangle)]
@@ -23,7 +18,6 @@ pub extern "C" fn TF_LoadSharedLibrary(
 ) -> *mut c_void {
     shielded(status, ptr::null_mut(), || {
         let library = load(library_filename.get().required("library_filename")?)?;
-        LOADED.lock().push(library);
         Ok(ptr::from_ref(library).cast_mut().cast())
     })
 }
@@ -37,8 +31,9 @@ pub extern "C" fn TF_GetSymbolFromLibrary(
 ) -> *mut c_void {
     shielded(status, ptr::null_mut(), || {
         let name = symbol_name.required("symbol_name")?;
-        let library = LOADED.lock().iter().copied().find(|&known| ptr::addr_eq(known, handle));
-        let library = library
+        // A handle is a `void*`, so C lets any pointer pass for one.
+        let found = LOADED.iter().find(|&(_, known)| ptr::addr_eq(known, handle));
+        let (_, library) = found
             .ok_or_else(|| error!(InvalidArgument, "handle is not from TF_LoadSharedLibrary"))?;
         // SAFETY: Any symbol is an address, and we do not use it.
         let symbol = unshielded(|| unsafe { library.get::<*mut c_void>(name) });
