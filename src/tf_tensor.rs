@@ -133,7 +133,7 @@ pub unsafe extern "C" fn TF_NewTensor(
             // SAFETY: The host promises `len` bytes until the deallocator runs, and the sizes.
             let (memory, dims) = unsafe {
                 (
-                    HostMemory::new(data, len, deallocator, deallocator_arg),
+                    HostMemory::new(data, len, deallocator, deallocator_arg)?,
                     read_dims(dims, num_dims),
                 )
             };

@@ -130,7 +130,8 @@ pub unsafe extern "C" fn TF_StringCopy(dst: *mut TF_TString, src: *const c_char,
     });
 }
 
-/// Makes the initialized string `dst` refer to the bytes, which must outlive it.
+/// Makes the initialized string `dst` refer to the bytes, which must outlive it. Null or an
+/// impossible size makes it empty.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_StringAssignView(
     dst: Option<&mut TF_TString>,
@@ -138,7 +139,8 @@ pub extern "C" fn TF_StringAssignView(
     size: usize,
 ) {
     catch(None, (), || {
-        let size = if src.is_null() { 0 } else { size };
+        // The kind takes two bits of the size's word.
+        let size = if src.is_null() || size > usize::MAX >> 2 { 0 } else { size };
         let view = TF_TString::of_words([size << 2 | VIEW as usize, src.expose_provenance(), 0]);
         dst.required("dst").map(|dst| dst.replace(view))
     });

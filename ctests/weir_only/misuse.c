@@ -1,5 +1,5 @@
 /* What crashes TensorFlow's library, or goes unnoticed there, gives a status or the right result.
- * The Python tests also pass null for every argument of every function. */
+ * The Python tests also pass null and wrong numbers to every function. */
 
 #include "support.h"
 
@@ -102,7 +102,23 @@ static void a_session_sees_an_edit(void) {
   TF_DeleteGraph(graph);
 }
 
+static void count_call(void *data, size_t length, void *calls) {
+  CHECK(data && length == SIZE_MAX);
+  ++*(int *)calls;
+}
+
+static void a_negative_length_is_refused(void) {
+  static float data[16] __attribute__((aligned(64)));
+  int calls = 0;
+  CHECK(!TF_NewTensor(TF_FLOAT, NULL, 0, data, SIZE_MAX, count_call, &calls) && calls == 1);
+  TF_TString string;
+  TF_StringInit(&string);
+  TF_StringAssignView(&string, "text", SIZE_MAX);
+  CHECK(TF_StringGetSize(&string) == 0);
+}
+
 int main(void) {
+  a_negative_length_is_refused();
   null_arguments_are_named();
   another_graphs_operations_are_refused();
   impossible_tensors_are_refused();

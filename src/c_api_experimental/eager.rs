@@ -115,7 +115,7 @@ pub unsafe extern "C" fn TFE_NewTensorHandleFromScalar(
 ) -> Counted<TFE_TensorHandle> {
     shielded(status, Counted::NULL, || {
         // SAFETY: The host promises `len` bytes during the call, and the handle gets a copy.
-        let memory = unsafe { HostMemory::new(data, len, None, ptr::null_mut()) };
+        let memory = unsafe { HostMemory::new(data, len, None, ptr::null_mut()) }?;
         let scalar = HostTensor::adopt(DType::from_number(data_type)?, Dims::new(), memory)?;
         Ok(Counted::give(TFE_TensorHandle::new(scalar.value()?.into_private()?)))
     })

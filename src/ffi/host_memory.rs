@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{ptr, slice};
 
 use parking_lot::Mutex;
+use weir_core::{Result, ensure};
 use weir_kernels::fork::Shield;
 
 type Deallocator = unsafe extern "C" fn(data: *mut c_void, len: usize, arg: *mut c_void);
@@ -39,15 +40,20 @@ thread_local! {
 }
 
 impl HostMemory {
+    /// A failure gives the buffer back.
+    ///
     /// # Safety
-    /// `data` is null or has `len` bytes, which last until `deallocator` is called.
+    /// `data` is null or has `len` bytes, if anything can have that many. They last until
+    /// `deallocator` is called.
     pub unsafe fn new(
         data: *mut c_void,
         len: usize,
         deallocator: Option<Deallocator>,
         arg: *mut c_void,
-    ) -> Self {
-        Self(Loan { data, len, deallocator, arg })
+    ) -> Result<Self> {
+        let memory = Self(Loan { data, len, deallocator, arg });
+        ensure!(isize::try_from(len).is_ok(), "data cannot have length {len}");
+        Ok(memory)
     }
 
     /// Runs `work`, which holds no lock, and lets the buffers that it drops go back at once.

@@ -19,7 +19,8 @@ TF_CAPI_EXPORT void TF_StringInit(TF_TString *t);
 // Replaces the initialized string `dst` with a copy of the bytes. TF_StringDealloc frees the copy.
 TF_CAPI_EXPORT void TF_StringCopy(TF_TString *dst, const char *src, size_t size);
 
-// Makes the initialized string `dst` refer to the bytes, which must outlive it.
+// Makes the initialized string `dst` refer to the bytes, which must outlive it. Null or an
+// impossible size makes it empty.
 TF_CAPI_EXPORT void TF_StringAssignView(TF_TString *dst, const char *src, size_t size);
 
 // Returns the string's bytes, which it still owns.

@@ -67,7 +67,7 @@ pub unsafe extern "C" fn TFE_NewTensorHandleFromDeviceMemory(
     shielded(status, Counted::NULL, || {
         // SAFETY: The host promises `len` bytes until the deallocator runs, and the sizes.
         let (memory, dims) = unsafe {
-            (HostMemory::new(data, len, deallocator, deallocator_arg), read_dims(dims, num_dims)?)
+            (HostMemory::new(data, len, deallocator, deallocator_arg)?, read_dims(dims, num_dims)?)
         };
         let dtype = DType::from_number(dtype)?;
         let is_usable =

@@ -105,7 +105,7 @@ pub unsafe extern "C" fn TFE_HandleFromDLPack(
                 true => Tensor::from_foreign(
                     elements.dtype,
                     &elements.dims,
-                    Box::new(take_over(elements.bytes)),
+                    Box::new(take_over(elements.bytes)?),
                 )?,
                 false => elements.copy().inspect(|_| drop(take_over(0)))?,
             }

@@ -27,7 +27,7 @@ pub unsafe extern "C" fn WEIR_BorrowTensor(
         catch(status, None, || {
             // SAFETY: The host promises the sizes, and `len` bytes for as long as the tensor lasts.
             let (dims, memory) = unsafe {
-                let memory = HostMemory::new(data.cast_mut(), len, None, std::ptr::null_mut());
+                let memory = HostMemory::new(data.cast_mut(), len, None, std::ptr::null_mut())?;
                 (read_dims(dims, num_dims)?, memory)
             };
             TF_Tensor::borrow(DType::from_number(dtype)?, dims, memory).map(Some)
