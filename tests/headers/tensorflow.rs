@@ -75,7 +75,7 @@ fn nested_includes_and_guards_are_tensorflows() {
     }
 }
 
-/// test_nulls.py calls every function too, but asserts no effect.
+/// python_tests/arguments calls every function too, but asserts no effect.
 #[test]
 fn each_of_tensorflows_functions_is_declared_and_tested() {
     let plugins_define = ["TF_InitGraph", "TF_InitKernel", "TF_InitPlugin"];
@@ -84,7 +84,7 @@ fn each_of_tensorflows_functions_is_declared_and_tested() {
     assert_eq!(theirs.len(), 646);
 
     let ours: BTreeSet<_> = headers().iter().flat_map(|header| declared(header)).collect();
-    let not_in_ci = ["test_nulls.py", "live", "mixed", "gcs", "packages", "__pycache__"];
+    let not_in_ci = ["arguments", "live", "mixed", "gcs", "packages", "__pycache__"];
     let mut tests = [files(&root().join("ctests")), files(&root().join("python_tests"))].concat();
     tests.retain(|path| {
         !not_in_ci
