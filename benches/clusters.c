@@ -6,12 +6,9 @@
  *
  * DEF is a file with this task's ServerDef. */
 
-#define _POSIX_C_SOURCE 200809L
+#include "measure.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "tensorflow/c/c_api_experimental.h"
@@ -23,24 +20,6 @@ static TF_Status *status;
 static TFE_Context *context;
 static int tasks;
 
-static void require(int holds, const char *otherwise) {
-  if (holds) return;
-  fprintf(stderr, "%s\n", otherwise);
-  _exit(1);
-}
-
-#define OK(call) ((void)(call), require(TF_GetCode(status) == TF_OK, TF_Message(status)))
-
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
-static int by_size(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* Prints the median time, after a turn that is not counted. */
 static void measure(void (*work)(TFE_TensorHandle *), TFE_TensorHandle *input, int turns) {
   static double seconds[MOST_TURNS];
@@ -50,8 +29,7 @@ static void measure(void (*work)(TFE_TensorHandle *), TFE_TensorHandle *input, i
     work(input);
     seconds[turn] = now() - start;
   }
-  qsort(seconds, turns, sizeof *seconds, by_size);
-  printf("%.9f\n", seconds[turns / 2]);
+  printf("%.9f\n", median(seconds, turns));
 }
 
 static TFE_TensorHandle *ones(int64_t bytes) {

@@ -3,11 +3,7 @@
  * Prints the library's version, and then seconds for one op: Neg, a kernel without state and one with
  * state. First come those in a chain of graph nodes, and then those of eager execution. */
 
-#define _POSIX_C_SOURCE 200809L
-
-#include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
+#include "measure.h"
 
 /* Our headers, since TensorFlow's are not valid C. */
 #include "../include/tensorflow/c/kernels.h"
@@ -19,27 +15,8 @@ enum { BATCHES = 301, CHAIN = 200 };
 static const char *const OPS[] = {"Neg", "Stateless", "WithState"};
 static TF_Status *status;
 
-static void require(int holds, const char *otherwise) {
-  if (holds) return;
-  fprintf(stderr, "%s\n", otherwise);
-  exit(1);
-}
-
-#define OK(call) ((void)(call), require(TF_GetCode(status) == TF_OK, TF_Message(status)))
-
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
-static int by_size(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static void print_median(double *seconds) {
-  qsort(seconds, BATCHES, sizeof *seconds, by_size);
-  printf("%.12f\n", seconds[BATCHES / 2] / CHAIN);
+  printf("%.12f\n", median(seconds, BATCHES) / CHAIN);
 }
 
 static void *create(TF_OpKernelConstruction *construction) { return construction; }

@@ -3,12 +3,9 @@
  * Usage: eager LIBRARY. Prints the library's version and three times in seconds: dlopen with
  * TFE_NewContext, an addition with a new op, and an addition with an op that is reset. */
 
-#define _POSIX_C_SOURCE 200809L
+#include "measure.h"
 
 #include <dlfcn.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
 
 #include "tensorflow/c/eager/c_api.h"
 
@@ -25,18 +22,6 @@ static TF_Status *status;
   typedef __typeof__(name) name##_type;                          \
   name##_type *name = (name##_type *)dlsym(library, #name)
 
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
-static void require(int holds, const char *otherwise) {
-  if (holds) return;
-  fprintf(stderr, "%s\n", otherwise);
-  exit(1);
-}
-
 static TFE_TensorHandle *scalar(float value) {
   LOAD(TF_AllocateTensor);
   LOAD(TF_TensorData);
@@ -47,10 +32,6 @@ static TFE_TensorHandle *scalar(float value) {
   TFE_TensorHandle *handle = TFE_NewTensorHandle(tensor, status);
   TF_DeleteTensor(tensor);
   return handle;
-}
-
-static int by_size(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
 /* Counts up from zero, and returns the seconds that one addition takes with all its calls, in the
@@ -87,8 +68,7 @@ static double time_additions(TFE_Context *context, int resets) {
   }
   float total = *(float *)TF_TensorData(TFE_TensorHandleResolve(sum, status));
   require(total == BATCHES * ADDITIONS, "the sum is wrong");
-  qsort(seconds, BATCHES, sizeof *seconds, by_size);
-  return seconds[BATCHES / 2];
+  return median(seconds, BATCHES);
 }
 
 int main(int argc, char **argv) {

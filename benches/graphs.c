@@ -2,12 +2,9 @@
  *
  * Usage: graphs chain|wide NODES. Prints the library's version and four times in seconds. */
 
-#define _POSIX_C_SOURCE 200809L
+#include "measure.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "tensorflow/c/c_api.h"
 
@@ -19,20 +16,14 @@ static const char CONFIG[] =
 
 static TF_Status *status;
 
-static void check(void) {
-  if (TF_GetCode(status) == TF_OK) return;
-  fprintf(stderr, "%s\n", TF_Message(status));
-  exit(1);
-}
+static void check(void) { require(TF_GetCode(status) == TF_OK, TF_Message(status)); }
 
 /* The seconds since the last call. */
 static double lap(void) {
   static double last;
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  double now = (double)time.tv_sec + (double)time.tv_nsec * 1e-9, elapsed = now - last;
-  last = now;
-  return elapsed;
+  double before = last;
+  last = now();
+  return last - before;
 }
 
 static TF_Tensor *scalar(double value) {

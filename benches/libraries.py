@@ -51,7 +51,7 @@ def program(name: str, prefix: Path | None = None) -> Path:
     source = f"benches/{name}.c"
     output = f"bench/{name}.{prefix.name}" if prefix else f"bench/{name}"
     make = partial(_compile, source, prefix or tensorflow_prefix())
-    return cached(output, [source, "benches/libraries.py"], make)
+    return cached(output, [source, "benches/measure.h", "benches/libraries.py"], make)
 
 
 def _link_wheel(prefix: Path) -> None:

@@ -1,10 +1,7 @@
 /* Prints the FLOP/s of one core at multiply-adds of its widest f32 vectors, or 0 if it has neither
  * AVX-512 nor AVX2. */
 
-#define _POSIX_C_SOURCE 200809L
-
-#include <stdio.h>
-#include <time.h>
+#include "measure.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -30,12 +27,6 @@ __attribute__((target("avx512f"))) static void burst_avx512(void) {
 
 __attribute__((target("avx2,fma"))) static void burst_avx2(void) {
   BURST(__m256, _mm256_set1_ps, _mm256_fmadd_ps)
-}
-
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
 static double best_rate(void (*burst)(void), int lanes) {

@@ -21,14 +21,11 @@
  *
  * A TENSOR is the line "DTYPE RANK DIMENSION... SIZE", then SIZE bytes. Each string ends in a NUL.
  */
-#define _POSIX_C_SOURCE 200809L
+#include "measure.h"
 
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "tensorflow/c/c_api.h"
 
@@ -47,13 +44,6 @@ typedef struct {
   TF_Tensor *inputs[MAX_TENSORS], *outputs[MAX_TENSORS];
   int feed_count, fetch_count;
 } Runner;
-
-static void require(int condition, const char *complaint) {
-  if (!condition) {
-    fprintf(stderr, "runner: %s\n", complaint);
-    exit(EXIT_FAILURE);
-  }
-}
 
 static void check(TF_Status *status) {
   if (TF_GetCode(status) != TF_OK) require(0, TF_Message(status));
@@ -189,12 +179,6 @@ static void run(Runner *runner) {
                 runner->fetches, runner->outputs, runner->fetch_count, NULL, 0, NULL,
                 runner->status);
   check(runner->status);
-}
-
-static int64_t nanoseconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 /* Returns the time of each run, freeing its outputs included. The caller frees the array. */

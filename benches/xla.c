@@ -3,13 +3,11 @@
  *   1. the plugin itself, on a buffer of its own   2. TFE_Execute, on a handle on the device
  *   3. the plugin itself, from and to the host     4. TF_SessionRun */
 
-#define _POSIX_C_SOURCE 199309L
+#include "measure.h"
+
 #include <dlfcn.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "pjrt_c_api.h"
 #include "tensorflow/c/c_api_experimental.h"
@@ -21,7 +19,7 @@ enum { SIZE = 8, WAYS = 4, TURNS = 41, CALLS = 500 };
 #define DEVICE "/device:XLA_CPU:0"
 #define PJRT(name, args, ...)                                          \
   PJRT_##name##_Args args = {.struct_size = sizeof args, __VA_ARGS__}; \
-  require(!api->PJRT_##name(&args), #name)
+  require(!api->PJRT_##name(&args), #name " failed")
 
 static char module[] =
     "module { func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {"
@@ -43,12 +41,6 @@ static TF_Output feed, fetch;
 static TF_Tensor *tensor;
 static TFE_Op *op;
 static TFE_TensorHandle *handle;
-
-static void require(int holds, const char *what) {
-  if (holds) return;
-  fprintf(stderr, "%s failed\n", what);
-  exit(1);
-}
 
 static void check(void) { require(TF_GetCode(status) == TF_OK, TF_Message(status)); }
 
@@ -148,16 +140,6 @@ static void start_plugin(const char *plugin) {
   resident = upload();
 }
 
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return 1e6 * time.tv_sec + 1e-3 * time.tv_nsec;
-}
-
-static int ascending(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 int main(int argc, char **argv) {
   if (argc != 2) return 2;
   start_weir(argv[1]);
@@ -170,12 +152,11 @@ int main(int argc, char **argv) {
       double start = now();
       for (int call = 0; call < CALLS; call++) ways[way]();
       times[way][turn] = (now() - start) / CALLS;
-      require(way < 2 || fabs(answer[0] - tanh(0.75)) < 1e-6, "the answer");
+      require(way < 2 || fabs(answer[0] - tanh(0.75)) < 1e-6, "the answer is wrong");
     }
   }
   for (int way = 0; way < WAYS; way++) {
-    qsort(times[way], TURNS, sizeof(double), ascending);
-    printf("%.3f\n", times[way][TURNS / 2]);
+    printf("%.3f\n", 1e6 * median(times[way], TURNS));
   }
   return 0;
 }

@@ -3,8 +3,7 @@
  * that many steps, and prints the seconds of one, the last loss, and the peak kilobytes that the
  * process has gained, apart from its code. */
 
-#define _POSIX_C_SOURCE 199309L
-#include <time.h>
+#include "../measure.h"
 
 #include "../../examples/learn/ops.h"
 #include "weir/tape.h"
@@ -19,12 +18,6 @@ static long kilobytes(const char *format) {
   while (fgets(line, sizeof line, file) && sscanf(line, format, &count) != 1) continue;
   fclose(file);
   return count;
-}
-
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec + 1e-9 * time.tv_nsec;
 }
 
 static Handle zeros_like(Handle variable, int number) {
