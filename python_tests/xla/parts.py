@@ -1,4 +1,4 @@
-"""What the tests of XLA share: the plugin, traced sessions, and eager calls."""
+"""What the tests of XLA share: the plugin, traced sessions, and functions."""
 
 import os
 import re
@@ -98,38 +98,12 @@ class Session(Model):
         return to_array(result[0]), [step for step in steps if step != "NoOp"]
 
 
-class Eager:
-    def __init__(self):
-        self.context = call(tf.TFE_NewContext, tf.TFE_NewContextOptions())
+def devices_of(eager):
+    return device_names(call(tf.TFE_ContextListDevices, eager.context))
 
-    def devices(self):
-        return device_names(call(tf.TFE_ContextListDevices, self.context))
 
-    def handle(self, array):
-        return call(tf.TFE_NewTensorHandle, to_tensor(array))
-
-    def run(self, name, *inputs, device="", **attrs):
-        """Gives the first output, if there is one. Each attribute is an encoded AttrValue."""
-        op = ffi.gc(call(tf.TFE_NewOp, self.context, name.encode()), tf.TFE_DeleteOp)
-        call(tf.TFE_OpSetDevice, op, device.encode())
-        for value in inputs:
-            is_handle = isinstance(value, ffi.CData)
-            call(tf.TFE_OpAddInput, op, value if is_handle else self.handle(value))
-        for key, value in attrs.items():
-            call(tf.TFE_OpSetAttrValueProto, op, key.encode(), value, len(value))
-        outputs = ffi.new("TFE_TensorHandle *[1]")
-        call(tf.TFE_Execute, op, outputs, ffi.new("int *", 1))
-        return outputs[0]
-
-    def variable(self, value, device):
-        name = field(2, os.urandom(8).hex().encode())
-        shape = field(7, b"\x18\x01")
-        handle = self.run("VarHandleOp", device=device, dtype=FLOAT, shape=shape, shared_name=name)
-        self.run("AssignVariableOp", handle, value)
-        return handle
-
-    def define(self, *arguments, **keywords):
-        call(tf.TFE_ContextAddFunction, self.context, function(*arguments, **keywords))
+def define(eager, *arguments, **keywords):
+    call(tf.TFE_ContextAddFunction, eager.context, function(*arguments, **keywords))
 
 
 def function(name, nodes, inputs, output, must_compile=False):
@@ -140,14 +114,6 @@ def function(name, nodes, inputs, output, must_compile=False):
     if must_compile:
         call(tf.TF_FunctionSetAttrValueProto, made, b"_XlaMustCompile", TRUE, len(TRUE))
     return made
-
-
-def read(handle):
-    return to_array(call(tf.TFE_TensorHandleResolve, handle))
-
-
-def device_of(handle):
-    return ffi.string(call(tf.TFE_TensorHandleBackingDeviceName, handle)).decode()[len(LOCAL) :]
 
 
 def close(actual, expected):

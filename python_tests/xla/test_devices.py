@@ -5,23 +5,21 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from python_tests.binding import call, tf
+from python_tests.eager import ANONYMOUS, Eager, device, value
+from python_tests.eager import FLOAT as FLOAT_TYPE
 from python_tests.wire import FLOAT, node
 from python_tests.xla.parts import (
-    INT32,
     PLUGIN,
     RESOURCE,
-    Eager,
     Session,
     X,
     chain,
     close,
     compilations,
-    device_of,
+    define,
     failure,
     messages,
     name_in_environment,
-    read,
     spy,
 )
 
@@ -51,20 +49,23 @@ def test_tensors_and_variables_stay_on_the_device(tmp_path):
     def transfers():
         return [ctypes.c_int.in_dll(library, name).value for name in ("uploads", "downloads")]
 
-    value = call(tf.TFE_TensorHandleCopyToDevice, eager.handle(X), eager.context, GPU.encode())
+    resident = eager.copy(X, GPU)
     assert transfers() == [1, 0]
-    variable = eager.variable(eager.run("MatMul", value, value, device=GPU), GPU)
-    eager.define("step", STEP, ["w"], "new")
+    variable = eager.run(
+        "VarHandleOp", on=GPU, dtype=FLOAT_TYPE, shape=X.shape, shared_name=ANONYMOUS
+    )
+    eager.run("AssignVariableOp", variable, eager.run("MatMul", resident, resident, on=GPU))
+    define(eager, "step", STEP, ["w"], "new")
     expected = X @ X
     for _ in range(3):
-        eager.run("step", variable, device=GPU)
-        eager.run("DisableCopyOnRead", variable)
-        eager.run("AssignAddVariableOp", variable, value)
+        eager.run("step", variable, on=GPU)
+        eager.run("DisableCopyOnRead", variable, outputs=0)
+        eager.run("AssignAddVariableOp", variable, resident)
         expected = expected - np.tanh(expected) + X
-    result = eager.run("ReadVariableOp", variable, dtype=FLOAT)
-    assert device_of(result) == "GPU:0" and transfers() == [1, 0]
-    close(read(result), expected)
-    close(read(eager.run("Neg", result, device="/device:CPU:0")), -expected)
+    result = eager.run("ReadVariableOp", variable, dtype=FLOAT_TYPE)
+    assert device(result).endswith(GPU) and transfers() == [1, 0]
+    close(value(result), expected)
+    close(value(eager.run("Neg", result, on="/device:CPU:0")), -expected)
     assert transfers() == [1, 1]
 
 
@@ -73,7 +74,7 @@ def test_executables_are_kept_by_shape_within_a_bound():
 
     def negate(size):
         before, ones = compilations(lines), np.ones(size, np.float32)
-        close(read(eager.run("Neg", ones, device=GPU)), -ones)
+        close(value(eager.run("Neg", ones, on=GPU)), -ones)
         return compilations(lines) - before
 
     assert [negate(size) for size in (1, 2, 1, 2)] == [1, 1, 0, 0]
@@ -84,21 +85,21 @@ def test_executables_are_kept_by_shape_within_a_bound():
 def test_an_input_that_decides_a_shape_is_part_of_the_key():
     eager = context()
     for shape in ([4], [1, 4], [4, 1], [4]):
-        result = eager.run("Reshape", X, np.array(shape, np.int32), device=GPU)
-        assert read(result).shape == tuple(shape)
+        result = eager.run("Reshape", X, np.array(shape, np.int32), on=GPU)
+        assert value(result).shape == tuple(shape)
 
 
 def test_bad_elements_give_the_errors_of_the_cpu():
     eager, axis = context(), np.array(0, np.int32)
-    close(read(eager.run("GatherV2", X, np.array([1], np.int32), axis, device=GPU)), X[1:])
+    close(value(eager.run("GatherV2", X, np.array([1], np.int32), axis, on=GPU)), X[1:])
     bad = "GatherV2", X, np.array([2], np.int32), axis
-    code, message = failure(eager.run, *bad, device=GPU)
+    code, message = failure(eager.run, *bad, on=GPU)
     assert code == "INVALID_ARGUMENT" and message[:20] == failure(eager.run, *bad)[1][:20]
 
 
 def test_what_cannot_be_compiled_runs_on_our_kernels():
-    result = context().run("AsString", np.array([7], np.int32), device=GPU, T=INT32)
-    assert read(result).tolist() == [b"7"]
+    result = context().run("AsString", np.array([7], np.int32), on=GPU)
+    assert value(result).tolist() == [b"7"]
 
 
 def test_threads_lose_no_update():
@@ -106,7 +107,7 @@ def test_threads_lose_no_update():
     variable = eager.variable(one, GPU)
     with ThreadPoolExecutor(4) as threads:
         [*threads.map(lambda _: eager.run("AssignAddVariableOp", variable, one), range(400))]
-    assert read(eager.run("ReadVariableOp", variable, dtype=FLOAT)) == 401
+    assert value(eager.run("ReadVariableOp", variable, dtype=FLOAT_TYPE)) == 401
 
 
 def test_graph_nodes_run_where_they_ask_to():

@@ -6,22 +6,22 @@ import numpy as np
 import pytest
 
 from python_tests.binding import MODELS, call, ffi, tf
+from python_tests.eager import Eager, value
 from python_tests.wire import FLOAT, field, node
 from python_tests.xla.parts import (
     INT32,
     PLUGIN,
-    Eager,
     Session,
     X,
     chain,
     close,
     compilations,
+    define,
     failure,
     function,
     load,
     messages,
     name_in_environment,
-    read,
 )
 
 FOUR = chain("Sin", "Exp", "Sqrt", "Neg")
@@ -70,8 +70,8 @@ def test_without_a_plugin_the_same_programs_run_on_our_kernels():
     assert not is_compiled(Session().with_xla())
     assert not is_compiled(Session().configured(config(1)))
     eager = Eager()
-    eager.define("f", THROUGH_TEXT, ["x"], "y", must_compile=True)
-    np.testing.assert_allclose(read(eager.run("f", X)), -np.sin(X), atol=1e-6)
+    define(eager, "f", THROUGH_TEXT, ["x"], "y", must_compile=True)
+    np.testing.assert_allclose(value(eager.run("f", X)), -np.sin(X), atol=1e-6)
 
 
 def test_a_session_compiles_when_it_is_asked_to():
@@ -137,10 +137,10 @@ def test_constants_are_compiled_only_when_folding_is_disabled():
 def test_jit_compile_compiles_a_function_eagerly_and_in_a_graph():
     load()
     eager, lines = Eager(), messages()
-    eager.define("plain", FOUR, ["x"], "Neg")
-    eager.define("compiled", FOUR, ["x"], "Neg", must_compile=True)
+    define(eager, "plain", FOUR, ["x"], "Neg")
+    define(eager, "compiled", FOUR, ["x"], "Neg", must_compile=True)
     for name, count in [("plain", 0), ("compiled", 1), ("compiled", 1)]:
-        close(read(eager.run(name, X)), ANSWER)
+        close(value(eager.run(name, X)), ANSWER)
         assert compilations(lines) == count
     session = Session()
     compiled = function("compiled", FOUR, ["x"], "Neg", must_compile=True)
@@ -154,7 +154,7 @@ def test_jit_compile_compiles_a_function_eagerly_and_in_a_graph():
 def test_an_op_that_cannot_be_lowered_is_named():
     load()
     eager = Eager()
-    eager.define("f", THROUGH_TEXT, ["x"], "y", must_compile=True)
+    define(eager, "f", THROUGH_TEXT, ["x"], "y", must_compile=True)
     code, message = failure(eager.run, "f", X)
     assert code == "INVALID_ARGUMENT" and "AsString node 'text'" in message[:100], message
     rows = b"".join(
@@ -165,7 +165,7 @@ def test_an_op_that_cannot_be_lowered_is_named():
             node("y", "Range", "axis", "total", "total", Tidx=INT32),
         ]
     )
-    eager.define("g", rows, ["x"], "y", must_compile=True)
+    define(eager, "g", rows, ["x"], "y", must_compile=True)
     code, message = failure(eager.run, "g", np.ones(5000, np.int32))
     assert code == "INVALID_ARGUMENT" and "Range node" in message[:100], message
 
@@ -192,8 +192,8 @@ def test_lists_and_optionals_are_compiled(optimizes):
         node("same", "IdentityN", "difference", T=field(1, FLOAT)),
         node("y", "SelectV2", "has", "x", "same", T=FLOAT),
     ]
-    eager.define("f", b"".join(nodes), ["x"], "y", must_compile=True)
-    close(read(eager.run("f", X)), X * X - X)
+    define(eager, "f", b"".join(nodes), ["x"], "y", must_compile=True)
+    close(value(eager.run("f", X)), X * X - X)
     assert compilations(lines) == 1
 
 

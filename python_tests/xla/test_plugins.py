@@ -7,19 +7,19 @@ import numpy as np
 import pytest
 
 from python_tests.binding import call, ffi, tf, to_tensor
+from python_tests.eager import Eager, value
 from python_tests.plugins import kit
 from python_tests.xla.parts import (
     PLUGIN,
-    Eager,
     Session,
     X,
     build_library,
     chain,
     close,
+    devices_of,
     failure,
     load,
     name_in_environment,
-    read,
     spy,
 )
 
@@ -53,15 +53,15 @@ def test_a_plugins_devices_appear_in_later_sessions_and_contexts():
     earlier = Eager()
     load()
     load()
-    assert earlier.devices() == ["CPU:0"]
-    devices = Eager().devices()
+    assert devices_of(earlier) == ["CPU:0"]
+    devices = devices_of(Eager())
     assert devices[:2] == ["CPU:0", "XLA_CPU:0"] and len(set(devices)) == len(devices)
     assert Session().import_graph(b"").devices() == devices
 
 
 def test_the_environment_names_plugins_and_cuda_is_a_gpu():
     name_in_environment(f"cuda:{PLUGIN},other:{PLUGIN}")
-    assert {"GPU:0", "OTHER:0"} <= set(Eager().devices())
+    assert {"GPU:0", "OTHER:0"} <= set(devices_of(Eager()))
     no_gpus = b"\x0a\x07\x0a\x03GPU\x10\x00"
     assert "GPU:0" not in Session().configured(no_gpus).import_graph(b"").devices()
 
@@ -93,7 +93,7 @@ def test_a_mistake_in_the_environment_is_reported(pairs, code, phrase):
 def test_a_library_that_cannot_serve_says_why(tmp_path, source, code, phrase):
     given, message = failure(load, build_library(tmp_path, source))
     assert given == code and phrase in message[:100], (given, message)
-    assert Eager().devices() == ["CPU:0"]
+    assert devices_of(Eager()) == ["CPU:0"]
 
 
 def test_a_file_that_is_no_library_is_not_found(tmp_path):
@@ -104,7 +104,7 @@ def test_a_file_that_is_no_library_is_not_found(tmp_path):
 
 def test_a_compile_error_is_reported_unless_clustering_was_automatic(tmp_path):
     load(spy(tmp_path, Client_Compile="args->program->code[0] = '?';"))
-    _, message = failure(Eager().run, "Neg", X, device="/device:XLA_CPU:0")
+    _, message = failure(Eager().run, "Neg", X, on="/device:XLA_CPU:0")
     assert message.startswith("XLA failed to compile"), message
     result, steps = Session().with_xla().import_graph(chain("Neg")).trace("Neg", x=X)
     assert steps == ["XlaFallback"] and (result == -X).all()
@@ -113,8 +113,8 @@ def test_a_compile_error_is_reported_unless_clustering_was_automatic(tmp_path):
 def test_a_download_that_fails_is_a_status(tmp_path):
     load(spy(tmp_path, Buffer_ToHostBuffer="args->dst_size = 1;"))
     eager = Eager()
-    result = eager.run("Neg", X, device="/device:XLA_CPU:0")
-    for _, message in (failure(read, result), failure(eager.run, "Neg", result)):
+    result = eager.run("Neg", X, on="/device:XLA_CPU:0")
+    for _, message in (failure(value, result), failure(eager.run, "Neg", result)):
         assert "dst_size" in message, message
 
 
@@ -129,13 +129,13 @@ def test_clients_are_replaced_and_reset(tmp_path):
     status = tf.TF_NewStatus()
     tf.TF_CreateAndSetPjRtCApiClient(b"Xla_Cpu", status, option, 1)
     assert tf.TF_GetCode(status) == tf.TSL_OK and tf_client(b"CPU") != first
-    assert Eager().devices() == ["CPU:0", "XLA_CPU:0", "XLA_CPU:1", "XLA_CPU:2"]
+    assert devices_of(Eager()) == ["CPU:0", "XLA_CPU:0", "XLA_CPU:1", "XLA_CPU:2"]
     later = Eager()
-    on_one = later.run("Neg", X, device="/device:XLA_CPU:1")
-    close(read(later.run("Exp", on_one, device="/device:XLA_CPU:2")), np.exp(-X))
+    on_one = later.run("Neg", X, on="/device:XLA_CPU:1")
+    close(value(later.run("Exp", on_one, on="/device:XLA_CPU:2")), np.exp(-X))
     call(tf.TF_ResetPjRtCClient, b"cpu")
-    assert failure(tf_client, b"cpu")[0] == "NOT_FOUND" and Eager().devices() == ["CPU:0"]
-    close(read(eager.run("Neg", X, device="/device:XLA_CPU:0")), -X)
+    assert failure(tf_client, b"cpu")[0] == "NOT_FOUND" and devices_of(Eager()) == ["CPU:0"]
+    close(value(eager.run("Neg", X, on="/device:XLA_CPU:0")), -X)
     tf.TF_CreateAndSetPjRtCApiClient(b"tpu", status, ffi.NULL, 0)
     assert tf.TF_GetCode(status) == tf.TSL_NOT_FOUND
 
@@ -154,7 +154,7 @@ def test_a_tensor_holds_a_buffer(tmp_path):
     assert call(tf.TF_GetPjRtCBuffer, tensor) == buffer and tf.TF_TensorData(tensor) == ffi.NULL
     handle = call(tf.TFE_NewTensorHandle, tensor)
     for device in ("/device:XLA_CPU:0", "/device:CPU:0"):
-        close(read(Eager().run("Neg", handle, device=device)), [[-1, -2], [-3, -4]])
+        close(value(Eager().run("Neg", handle, on=device)), [[-1, -2], [-3, -4]])
 
 
 def test_a_kernel_for_the_plugins_device_takes_and_gives_buffers(tmp_path):
@@ -172,9 +172,9 @@ def test_a_kernel_for_the_plugins_device_takes_and_gives_buffers(tmp_path):
     op = kit.implement(kit.define(["x: float"], ["y: float"]), on_the_device, device=b"XLA_CPU")
     kit.implement(op, lambda context: kit.put(context, 7.0))
     eager, device = Eager(), "/device:XLA_CPU:0"
-    resident = eager.run("Neg", X, device=device)
-    close(read(eager.run(op, resident, device=device)), [[1, 2], [3, 4]])
-    assert (read(eager.run(op, resident, device="/device:CPU:0")), kit.MISHAPS) == (7, [])
+    resident = eager.run("Neg", X, on=device)
+    close(value(eager.run(op, resident, on=device)), [[1, 2], [3, 4]])
+    assert (value(eager.run(op, resident, on="/device:CPU:0")), kit.MISHAPS) == (7, [])
 
 
 def test_a_forked_child_gets_a_status_or_our_kernels():
@@ -185,7 +185,7 @@ def test_a_forked_child_gets_a_status_or_our_kernels():
         code = None
         try:
             if session.trace("Neg", x=X)[1] == ["XlaFallback"]:
-                code, _ = failure(eager.run, "Neg", X, device="/device:XLA_CPU:0")
+                code, _ = failure(eager.run, "Neg", X, on="/device:XLA_CPU:0")
         finally:
             os._exit(code != "FAILED_PRECONDITION")
     assert os.waitpid(child, 0)[1] == 0
