@@ -85,16 +85,6 @@ static void metadata_names_nodes_and_devices(TF_Graph *graph) {
   OK(TF_DeleteSession(session, status));
 }
 
-static TF_Output endless_loop(TF_Graph *graph, TF_Output x) {
-  TF_WhileParams loop = TF_NewWhile(graph, &x, 1, status);
-  loop.cond_output = binary(loop.cond_graph, "Equal", "always", loop.cond_inputs[0], loop.cond_inputs[0]);
-  loop.body_outputs[0] = unary(loop.body_graph, "Neg", "next", loop.body_inputs[0]);
-  loop.name = "endless";
-  TF_Output never;
-  OK(TF_FinishWhile(&loop, status, &never));
-  return never;
-}
-
 static void *close_soon(void *session) {
   usleep(500 * 1000);
   OK(TF_CloseSession(session, status));

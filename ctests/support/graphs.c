@@ -53,6 +53,17 @@ TF_Output binary(TF_Graph *graph, const char *op, const char *name, TF_Output x,
   return finish(start(graph, op, name, (TF_Output[]){x, y}, 2));
 }
 
+TF_Output endless_loop(TF_Graph *graph, TF_Output x) {
+  TF_WhileParams loop = TF_NewWhile(graph, &x, 1, status);
+  loop.cond_output =
+      binary(loop.cond_graph, "Equal", "always", loop.cond_inputs[0], loop.cond_inputs[0]);
+  loop.body_outputs[0] = unary(loop.body_graph, "Neg", "next", loop.body_inputs[0]);
+  loop.name = "endless";
+  TF_Output never;
+  OK(TF_FinishWhile(&loop, status, &never));
+  return never;
+}
+
 int count_operations(TF_Graph *graph) {
   int count = 0;
   for (size_t position = 0; TF_GraphNextOperation(graph, &position);) count++;

@@ -1,4 +1,4 @@
-#include <dirent.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "support.h"
@@ -29,27 +29,18 @@ void check_code(TF_Code expected, const char *file, int line) {
   TF_SetStatus(status, TF_OK, "");
 }
 
-long resident_bytes(void) {
-  long pages = 0;
-  FILE *statm = fopen("/proc/self/statm", "r");
-  CHECK(statm && fscanf(statm, "%*d %ld", &pages) == 1);
-  fclose(statm);
-  return pages * sysconf(_SC_PAGESIZE);
-}
-
-int count_threads(void) {
-  DIR *tasks = opendir("/proc/self/task");
-  CHECK(tasks);
-  int count = 0;
-  for (struct dirent *entry; (entry = readdir(tasks));) count += entry->d_name[0] != '.';
-  closedir(tasks);
-  return count;
-}
-
-int threads_end(void) {
-  /* The kernel lists a joined thread for a moment longer. */
-  for (int tries = 0; tries < 1000 && count_threads() > 1; tries++) usleep(10000);
-  return count_threads() == 1;
+void check_in_child(void (*test)(void)) {
+  pid_t child = fork();
+  CHECK(child >= 0);
+  if (child == 0) {
+    alarm(100);
+    test();
+    /* What the other threads owned is lost in a child, and `exit` would have Valgrind say so. */
+    execlp("true", "true", (char *)NULL);
+    _exit(1);
+  }
+  int outcome;
+  CHECK(waitpid(child, &outcome, 0) == child && WIFEXITED(outcome) && WEXITSTATUS(outcome) == 0);
 }
 
 int equal(const char *a, const char *b) { return strcmp(a, b) == 0; }

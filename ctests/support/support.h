@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "process.h"
 #include "tensorflow/c/c_api.h"
 #include "tensorflow/c/c_api_experimental.h"
 
@@ -34,11 +35,8 @@ void check_code(TF_Code expected, const char *file, int line);
 TF_Status *thread_status(void);
 #define status thread_status()
 
-long resident_bytes(void);
-/* Those of the process, the caller included. */
-int count_threads(void);
-/* Whether the caller is soon the only one. */
-int threads_end(void);
+/* Forks, and waits for the child to pass `test`. */
+void check_in_child(void (*test)(void));
 
 int equal(const char *a, const char *b);
 int contains(const TF_Buffer *buffer, const void *bytes, size_t length);
@@ -87,6 +85,8 @@ TF_OperationDescription *start(TF_Graph *graph, const char *op, const char *name
                                const TF_Output *inputs, int count);
 TF_Output unary(TF_Graph *graph, const char *op, const char *name, TF_Output x);
 TF_Output binary(TF_Graph *graph, const char *op, const char *name, TF_Output x, TF_Output y);
+/* The result of a loop over `x` that never ends. */
+TF_Output endless_loop(TF_Graph *graph, TF_Output x);
 int count_operations(TF_Graph *graph);
 TF_Buffer *graph_def(TF_Graph *graph);
 TF_Session *new_session(TF_Graph *graph);

@@ -1,7 +1,5 @@
 /* In a forked child sync contexts work, and executors whose thread is gone say so. */
 
-#include <sys/wait.h>
-
 #include "eager.h"
 
 static TFE_Context *sync_context, *async_context;
@@ -20,25 +18,17 @@ static TFE_Context *context_with_product(Mode mode) {
   return context;
 }
 
-static void check_in_child(void) {
-  pid_t child = fork();
-  CHECK(child >= 0);
-  if (child == 0) {
-    alarm(60);
-    compute(sync_context);
-    CHECK(float_of(finished) == -1);
-    EXPECT(TF_FAILED_PRECONDITION, TFE_TensorHandleResolve(pending, status));
-    EXPECT(TF_FAILED_PRECONDITION, try_op(OP(sync_context, "Neg", pending)));
-    EXPECT(TF_FAILED_PRECONDITION, try_op(OP(async_context, "Neg", finished)));
-    EXPECT(TF_FAILED_PRECONDITION, TFE_ContextAsyncWait(async_context, status));
-    TFE_DeleteContext(async_context);
-    compute(context_with_product(ASYNC));
-    drop_all();
-    TFE_DeleteContext(sync_context);
-    _exit(0);
-  }
-  int outcome;
-  CHECK(waitpid(child, &outcome, 0) == child && WIFEXITED(outcome) && WEXITSTATUS(outcome) == 0);
+static void use_what_is_inherited(void) {
+  compute(sync_context);
+  CHECK(float_of(finished) == -1);
+  EXPECT(TF_FAILED_PRECONDITION, TFE_TensorHandleResolve(pending, status));
+  EXPECT(TF_FAILED_PRECONDITION, try_op(OP(sync_context, "Neg", pending)));
+  EXPECT(TF_FAILED_PRECONDITION, try_op(OP(async_context, "Neg", finished)));
+  EXPECT(TF_FAILED_PRECONDITION, TFE_ContextAsyncWait(async_context, status));
+  TFE_DeleteContext(async_context);
+  compute(context_with_product(ASYNC));
+  drop_all();
+  TFE_DeleteContext(sync_context);
 }
 
 static void *keep_computing(void *unused) {
@@ -59,7 +49,7 @@ int main(void) {
 
   pthread_t runner;
   CHECK(pthread_create(&runner, NULL, keep_computing, NULL) == 0);
-  for (int i = 0; i < 20; i++) check_in_child();
+  for (int i = 0; i < 20; i++) check_in_child(use_what_is_inherited);
   __atomic_store_n(&should_stop, 1, __ATOMIC_RELAXED);
   pthread_join(runner, NULL);
 

@@ -1,8 +1,7 @@
 /* What the host writes into a tensor that it has fed or fetched never reaches a variable or a
  * constant, and the library's allocations end with their tensor. */
 
-#include <malloc.h>
-
+#include "heap.h"
 #include "support.h"
 
 static void a_variable_does_not_share_the_hosts_tensors(void) {
@@ -34,16 +33,16 @@ static void a_constant_does_not_share_a_fetched_tensor(void) {
 
 static void an_allocated_tensor_frees_its_large_strings(void) {
   enum { LARGE = 50000 };
-  size_t before = mallinfo2().uordblks;
+  long before = heap_in_use();
   TF_Tensor *tensor = TF_AllocateTensor(TF_STRING, (int64_t[]){2}, 1, 2 * sizeof(TF_TString));
   TF_TString *cells = TF_TensorData(tensor);
   CHECK(TF_TString_GetSize(&cells[0]) == 0 && TF_TString_GetSize(&cells[1]) == 0);
   TF_TString_Resize(&cells[0], LARGE, 'a');
   TF_TString_Resize(&cells[1], LARGE, 'b');
-  CHECK(mallinfo2().uordblks > before + LARGE);
+  CHECK(heap_in_use() > before + LARGE || is_under_valgrind());
   TF_StringDealloc(&cells[0]);
   TF_DeleteTensor(tensor);
-  CHECK(mallinfo2().uordblks < before + LARGE);
+  CHECK(heap_in_use() < before + LARGE);
 }
 
 int main(void) {

@@ -1,7 +1,5 @@
 /* A parallel device packs tensors, runs ops and functions on each part, and keeps variables. */
 
-#include <sys/wait.h>
-
 #include "parallel.h"
 
 static void ops_run_on_each_component(TFE_Context *context) {
@@ -123,6 +121,15 @@ static void mistakes_get_a_status(TFE_Context *context) {
   CHECK(is_pair(context, RUN(on(PAIR, OP(context, "Neg", x))), -1, -2));
 }
 
+static TFE_Context *inherited;
+static Handle inherited_pair;
+
+static void a_child_starts_its_own(void) {
+  CHECK(is_pair(inherited, RUN(on(PAIR, sum_op(inherited, inherited_pair, 2, 1))), 3, 3));
+  TFE_DeleteContext(inherited);
+  CHECK(threads_end());
+}
+
 static void threads_come_and_go(void) {
   TFE_Context *context = new_context(2, SYNC);
   add_parallel(context, PAIR, CPU0, CPU1);
@@ -131,15 +138,8 @@ static void threads_come_and_go(void) {
   TFE_Op *late = on(PAIR, OP(context, "Neg", RUN(on(PAIR, OP(context, "Neg", x)))));
   CHECK(count_threads() == 3);
 
-  pid_t child = fork();
-  if (child == 0) {
-    alarm(60);
-    CHECK(is_pair(context, RUN(on(PAIR, sum_op(context, x, 2, 1))), 3, 3));
-    TFE_DeleteContext(context);
-    _exit(!threads_end());
-  }
-  int outcome;
-  CHECK(waitpid(child, &outcome, 0) == child && WIFEXITED(outcome) && WEXITSTATUS(outcome) == 0);
+  inherited = context, inherited_pair = x;
+  check_in_child(a_child_starts_its_own);
 
   /* Handles and ops that outlive the context keep no thread. */
   TFE_DeleteContext(context);

@@ -3,28 +3,9 @@
  * With an argument, it writes the checkpoint in fixtures/iterator anew. Do that only beside a new
  * version of the state's layout, and keep the old one. */
 
-#include "training.h"
+#include "datasets.h"
 
 #define STORED "fixtures/iterator/version_1"
-
-static TFE_Op *of(TF_DataType dtype, TFE_Op *op) {
-  TFE_OpSetAttrTypeList(op, "output_types", &dtype, 1);
-  OK(TFE_OpSetAttrShapeList(op, "output_shapes", (const int64_t *[]){NULL}, (int[]){-1}, 1,
-                            status));
-  return op;
-}
-
-#define STAGE(...) RUN(of(TF_INT64, OP(context, __VA_ARGS__)))
-
-static Handle range(TFE_Context *context, int64_t end) {
-  return STAGE("RangeDataset", long_handle(0), long_handle(end), long_handle(1));
-}
-
-static Handle iterate(TFE_Context *context, TF_DataType dtype, Handle dataset) {
-  Handle iterator = RUN(of(dtype, OP(context, "AnonymousIteratorV3")));
-  OK(try_op(OP(context, "MakeIterator", dataset, iterator)));
-  return iterator;
-}
 
 static Handle map(TFE_Context *context, Handle dataset, WEIR_Function *function, int calls) {
   Handle captures[4];

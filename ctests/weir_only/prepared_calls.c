@@ -4,24 +4,13 @@
 
 #include <math.h>
 
+#include "heap.h"
 #include "weir/model.h"
 /* Last, because it defines `status`. */
 #include "support.h"
 
 #define KEYED "fixtures/models/keyed"
 enum { MAX_TENSORS = 32, RUNS = 20 };
-
-/* These take the place of the C library's for the whole process. */
-static __thread long allocator_calls;
-extern void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
-extern void *__libc_memalign(size_t, size_t), __libc_free(void *);
-void *malloc(size_t size) { return allocator_calls++, __libc_malloc(size); }
-void *calloc(size_t count, size_t size) { return allocator_calls++, __libc_calloc(count, size); }
-void *realloc(void *block, size_t size) { return allocator_calls++, __libc_realloc(block, size); }
-void free(void *block) { allocator_calls++, __libc_free(block); }
-int posix_memalign(void **block, size_t alignment, size_t size) {
-  return allocator_calls++, !(*block = __libc_memalign(alignment, size));
-}
 
 static WEIR_Model *open_model(const char *folder) {
   WEIR_Model *model;
@@ -108,7 +97,7 @@ static void it_answers_as_a_run_does(const char *folder, const char *key) {
   }
   long before = allocator_calls;
   OK(loop.call = WEIR_PrepareCall(model, key, NULL, inputs, ins, NULL, outs, status));
-  CHECK(allocator_calls > before);
+  CHECK(allocator_calls > before || is_under_valgrind());
   OK(WEIR_ModelRun(model, key, NULL, inputs, ins, NULL, expected, outs, status));
   WEIR_DeleteModel(model);
   for (int i = 0; i < outs; i++) {

@@ -13,8 +13,12 @@ static void succeed_and_fail(void) {
   EXPECT(TF_INVALID_ARGUMENT, run_linear(model, wrong));
   TF_DeleteTensor(wrong);
   unload(model);
-  EXPECT(TF_NOT_FOUND, TF_LoadSessionFromSavedModel(TF_NewSessionOptions(), NULL, LINEAR, &tag, 1,
-                                                    TF_NewGraph(), NULL, status));
+  TF_SessionOptions *options = TF_NewSessionOptions();
+  TF_Graph *graph = TF_NewGraph();
+  EXPECT(TF_NOT_FOUND,
+         TF_LoadSessionFromSavedModel(options, NULL, LINEAR, &tag, 1, graph, NULL, status));
+  TF_DeleteGraph(graph);
+  TF_DeleteSessionOptions(options);
 }
 
 int main(void) {

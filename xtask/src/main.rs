@@ -7,6 +7,7 @@ mod clients;
 mod clusters;
 mod compare;
 mod conformance;
+mod ctests;
 mod demo;
 mod dist;
 mod fuzz;
@@ -14,6 +15,7 @@ mod gcs;
 mod headers;
 mod install;
 mod lint;
+mod loom;
 mod models;
 mod neon;
 mod project;
@@ -34,6 +36,7 @@ With Rust and a C compiler:
   demo                  Classify handwritten digits from a C program
   install --prefix DIR  Build the library and the command, and put bin/, lib/ and include/ in DIR
   headers               Regenerate include/ from the Rust source
+  loom                  Try the interleavings of the thread pool and the fork shield
   fuzz [NAME...]        Give each parser damaged input for 10 minutes (--seconds N, --seed N)
 
 With rustup too:
@@ -46,6 +49,8 @@ With Python too (the tools are installed under target/venv):
   test                  Run the Rust, C and Python tests
   test-xla              Replay the recorded cases through a PJRT plugin, and test its C API
   test-gcs              Run the plugin for gs:// against an emulator, with no network (needs unshare)
+  valgrind              Run the C tests under Memcheck (needs valgrind)
+  soak [MINUTES]        Load, run, cancel and reload models on 16 threads, for 20 minutes
   lint                  Check formatting, lints and Python types
   dist [CPU...]         Make tarballs and wheels for x86_64 and aarch64 in target/dist
   test-packages [ARG]   Install those and the repository as users would; ARGs go to pytest
@@ -88,6 +93,10 @@ fn dispatch(arguments: &[&str]) -> Result {
         ["headers"] => headers::headers(),
         ["fuzz", options @ ..] => fuzz::fuzz(options),
         ["test"] => test::test(),
+        ["valgrind"] => ctests::valgrind(),
+        ["soak"] => ctests::soak("20"),
+        ["soak", minutes] => ctests::soak(minutes),
+        ["loom"] => loom::loom(),
         ["test-gcs"] => gcs::test_gcs(),
         ["test-xla"] => xla::test_xla(),
         ["test-neon", filters @ ..] => neon::test_neon(filters),

@@ -1,22 +1,17 @@
 //! `test`: the Rust tests, then the C and Python tests against the installed library.
 
-use crate::Result;
 use crate::dist::dist;
 use crate::install::install_locally;
-use crate::project::{Run, cargo, target};
+use crate::project::{Run, cargo};
 use crate::python::Environment;
+use crate::{Result, ctests};
 
 pub fn test() -> Result {
     let tools = Environment::tools()?;
     cargo().args(["test", "--workspace"]).run()?;
 
     let prefix = install_locally()?;
-    let build = target("ctests");
-    let define_prefix = format!("-DTENSORFLOW_PREFIX={}", prefix.display());
-    tools.command("cmake").args(["-S", ".", &define_prefix, "-B"]).arg(&build).run()?;
-    tools.command("cmake").arg("--build").arg(&build).arg("--parallel").run()?;
-    let options = ["--output-on-failure", "--no-tests=error", "--test-dir"];
-    tools.command("ctest").args(options).arg(&build).run()?;
+    ctests::run(&prefix, &[])?;
 
     let suites = ["python_tests", "--ignore=python_tests/live", "--ignore=python_tests/packages"];
     let mut pytest = tools.command("pytest");

@@ -1,0 +1,48 @@
+#include "process.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+int is_under_valgrind(void) {
+  const char *preloaded = getenv("LD_PRELOAD");
+  return preloaded && strstr(preloaded, "vgpreload");
+}
+
+long resident_bytes(void) {
+  long pages;
+  FILE *statm = fopen("/proc/self/statm", "r");
+  if (!statm || fscanf(statm, "%*d %ld", &pages) != 1) abort();
+  fclose(statm);
+  return is_under_valgrind() ? 0 : pages * sysconf(_SC_PAGESIZE);
+}
+
+static int count_entries(const char *path) {
+  DIR *folder = opendir(path);
+  if (!folder) abort();
+  int count = 0;
+  for (struct dirent *entry; (entry = readdir(folder));) count += entry->d_name[0] != '.';
+  closedir(folder);
+  return count;
+}
+
+int count_descriptors(void) { return count_entries("/proc/self/fd"); }
+
+int count_mappings(void) {
+  FILE *maps = fopen("/proc/self/maps", "r");
+  if (!maps) abort();
+  int count = 0;
+  for (int letter; (letter = getc(maps)) != EOF;) count += letter == '\n';
+  fclose(maps);
+  return count;
+}
+
+int count_threads(void) { return count_entries("/proc/self/task"); }
+
+int threads_end(void) {
+  /* The kernel lists a joined thread for a moment longer. */
+  for (int tries = 0; tries < 1000 && count_threads() > 1; tries++) usleep(10000);
+  return count_threads() == 1;
+}

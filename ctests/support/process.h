@@ -1,0 +1,24 @@
+/* What the process holds. None of this uses the library. */
+
+#ifndef WEIR_CTESTS_PROCESS_H_
+#define WEIR_CTESTS_PROCESS_H_
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+int is_under_valgrind(void);
+/* Zero under Valgrind, whose own memory it would be. */
+long resident_bytes(void);
+int count_descriptors(void);
+int count_mappings(void);
+/* Those of the process, the caller included. */
+int count_threads(void);
+/* Whether the caller is soon the only one. */
+int threads_end(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
