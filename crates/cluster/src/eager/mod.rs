@@ -2,18 +2,22 @@
 //!
 //! A client's context has a [`Connection`], which `membership` sets up. That sends each `worker` its
 //! ops in order through an `outbox`, and splits the `calls` of functions that span tasks. Their
-//! outputs are `remote` tensors. On the other side, the `service` keeps a context for each client,
-//! which has a connection of its own for the functions that it must split in turn.
+//! outputs are `remote` tensors. On the other side, the `service` keeps a `served` context for each
+//! client. That takes the `items` of the queue, holds tensors in a `store`, and has a connection of
+//! its own for the functions that it must split in turn.
 
 mod calls;
 mod components;
 mod connection;
 mod copies;
+mod items;
 mod membership;
 mod outbox;
 mod remote;
 mod served;
+mod served_functions;
 mod service;
+mod store;
 mod worker;
 
 pub use connection::Connection;
