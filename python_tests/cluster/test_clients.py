@@ -1,5 +1,7 @@
 """Jobs in which every task is a client: collective ops, and the coordination service."""
 
+import os
+import signal
 import time
 
 import numpy as np
@@ -31,6 +33,7 @@ def coordinated(heartbeat_seconds):
 
 
 COORDINATED = coordinated(60)
+IMPATIENT = {"WEIR_CLUSTER_TIMEOUT": "4", "WEIR_CLUSTER_STARTUP_WAIT": "0"}
 
 
 def reduce(client, array, count, key, merge=b"Add", final=b"Id", **attrs):
@@ -137,6 +140,40 @@ def lose_a_member(client, rank, count):
 @weir_peers
 def test_a_member_that_dies_fails_the_others():
     together(lose_a_member, 3, COLLECTIVE, doomed=[1])
+
+
+def lose_before_the_first_op(client, rank, count):
+    meet()
+    if rank == int(os.environ["DOOMED"]):
+        halt(int(os.environ["SIGNAL"]))
+    with fails("UNAVAILABLE", phrase="cannot be reached"):
+        reduce(client, np.float32([1]), count, 1)
+
+
+@weir_peers
+@pytest.mark.parametrize(
+    ("doomed", "how"),
+    [(1, signal.SIGKILL), (1, signal.SIGSTOP), (0, signal.SIGKILL)],
+    ids=["killed", "frozen", "leader"],
+)
+def test_a_member_that_is_lost_before_its_group_forms_fails_the_others(doomed, how):
+    environment = IMPATIENT | {"DOOMED": str(doomed), "SIGNAL": str(int(how))}
+    together(lose_before_the_first_op, 3, COLLECTIVE, [doomed], environment)
+
+
+def lose_the_source(client, rank, count):
+    meet()
+    reduce(client, np.float32([1]), count, 1)
+    meet()
+    if rank == 1:
+        halt()
+    with fails("UNAVAILABLE", phrase="lacks a member"):
+        client.get("CollectiveBcastRecvV2", count, 1, 2, np.int32([2]), T=FLOAT)
+
+
+@weir_peers
+def test_a_broadcast_whose_source_is_lost_fails():
+    together(lose_the_source, 3, COLLECTIVE, [1], IMPATIENT)
 
 
 def coordinate(client, rank, count):

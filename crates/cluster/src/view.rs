@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
-use weir_core::{DeviceName, Error, Result, Tensor, error};
+use weir_core::{DeviceName, Error, Result, Tensor, bail, error};
 use weir_op::rendezvous::Rendezvous;
 use weir_op::{Context, Device, Link, RemoteCall, Task};
 use weir_rpc::wire::{DeviceAttributes, GetStatusRequest};
@@ -43,6 +43,14 @@ impl KnownDevice {
 
     pub fn attributes(&self) -> DeviceAttributes {
         attributes(&self.name, self.incarnation)
+    }
+
+    /// Checks that it is one of the devices that its task has now.
+    pub fn check_among(&self, incarnations: &[u64]) -> Result<()> {
+        if !incarnations.contains(&self.incarnation) {
+            bail!(Aborted, "the task of {} has restarted", self.name);
+        }
+        Ok(())
     }
 }
 

@@ -27,7 +27,7 @@ use crate::wire::Empty;
 
 /// gRPC's own health check. Any answer is a sign of life, also that the method is unknown. HTTP/2
 /// pings would not do, because TensorFlow's servers hang up on those who send many.
-pub const PROBE: &str = "/grpc.health.v1.Health/Check";
+const PROBE: &str = "/grpc.health.v1.Health/Check";
 
 pub struct Connection {
     origin: Uri,

@@ -14,8 +14,7 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use weir_core::{Result, bail};
 
 use crate::codec::{Outgoing, decode};
-use crate::connection::{Connection, PROBE};
-use crate::wire::Empty;
+use crate::connection::Connection;
 use crate::{Fault, Reactor, Reply, Request};
 
 /// It connects on its first call, and again after the connection has broken.
@@ -89,17 +88,6 @@ impl Peer {
             Ok(())
         })
         .await
-    }
-
-    /// Ends once the task is dead or silent.
-    pub async fn failure(&self) -> Fault {
-        loop {
-            sleep(self.interval / 4).await;
-            match self.exchange(PROBE, Box::new(Empty {})).await {
-                Err(fault) if fault.is_lost => return fault,
-                _ => {}
-            }
-        }
     }
 
     async fn exchange(&self, path: &'static str, request: Outgoing) -> Reply<Bytes> {

@@ -8,6 +8,7 @@ use weir_core::{Dims, Result, bail, ensure, error};
 use weir_rpc::wire::*;
 use weir_rpc::{Promise, shielded};
 
+use super::census::Awaited;
 use crate::host::Host;
 use crate::ids::fresh_id;
 use crate::tensors::dims_of;
@@ -49,7 +50,8 @@ pub async fn complete_group(
 ) -> Result<CompleteGroupResponse> {
     let hub = host.hub();
     let full = shielded(|| hub.leader.enrol(&request))?;
-    let members = hub.unless_aborted(full.settled()).await?;
+    let (key, awaited) = (request.group_key, || hub.leader.awaited(request.group_key));
+    let members = hub.unless_deserted(&host, key, awaited, full.settled()).await?;
     Ok(CompleteGroupResponse {
         group_key: request.group_key,
         group_size: request.group_size,
@@ -66,7 +68,8 @@ pub async fn complete_instance(
 ) -> Result<CompleteInstanceResponse> {
     let hub = host.hub();
     let source = shielded(|| hub.leader.admit(&request))?;
-    let source_rank = *hub.unless_aborted(source.settled()).await?;
+    let (key, awaited) = (request.group_key, || hub.leader.awaited(request.group_key));
+    let source_rank = *hub.unless_deserted(&host, key, awaited, source.settled()).await?;
     Ok(CompleteInstanceResponse { instance_key: request.instance_key, source_rank })
 }
 
@@ -88,6 +91,12 @@ pub async fn step_sequence(
 }
 
 impl Leader {
+    fn awaited(&self, group_key: i32) -> Awaited {
+        let groups = self.groups.lock();
+        let group = &groups[&group_key];
+        Awaited { members: group.members.clone(), size: group.size }
+    }
+
     fn enrol(&self, request: &CompleteGroupRequest) -> Result<Arc<Promise<Vec<KnownDevice>>>> {
         let (key, size) = (request.group_key, usize::try_from(request.group_size).unwrap_or(0));
         let Some(device) = request.device_attributes.as_ref().filter(|_| size > 0) else {
@@ -99,6 +108,8 @@ impl Leader {
             // Its task has restarted, so a full group forms anew.
             group.members.retain(|known| known.name != device.name);
             if group.full.peek().is_some() {
+                let cause = error!(Aborted, "the task of {} has restarted", device.name);
+                group.instances.values().for_each(|it| it.source.settle(Err(cause.clone())));
                 *group = Group { size, ..Group::default() };
             }
         }

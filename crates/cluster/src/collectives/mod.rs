@@ -1,6 +1,8 @@
 //! Collective ops among tasks. One task, the `leader`, forms the groups and checks that their members
-//! agree. The members then pull buffers from each other through their `transport`.
+//! agree. Its `census` says who is gone. The members then pull buffers from each other through their
+//! `transport`.
 
+mod census;
 mod leader;
 mod transport;
 
@@ -16,6 +18,7 @@ use weir_ops_collective::transport::Transport;
 use weir_rpc::wire::{BufferEnvelope, BufferPieces, RecvBufRequest, RecvBufResponse};
 use weir_rpc::{Promise, Routes, shielded};
 
+use self::census::Census;
 use self::leader::Leader;
 pub use self::transport::ClusterTransport;
 use self::transport::{Agreement, Team};
@@ -30,6 +33,7 @@ const PIECES_TYPE: &str = "type.googleapis.com/tensorflow.RecvBufRespExtra";
 #[derive(Default)]
 pub struct Hub {
     leader: Leader,
+    census: Census,
     /// What members here have posted, by [`buffer_key`].
     buffers: Mailbox,
     /// Told whenever a buffer has been pulled.

@@ -12,6 +12,7 @@ use weir_ops_collective::transport::{
 use weir_rpc::wire::*;
 use weir_rpc::{Reply, Request, all, shielded};
 
+use super::census::loss_of;
 use super::leader::{self, BROADCAST};
 use super::{Hub, buffer_key};
 use crate::host::Host;
@@ -49,8 +50,8 @@ struct Seat<'a> {
 }
 
 impl ClusterTransport {
-    /// A leader that has not started yet is waited for.
-    fn ask<R: Request + Clone, F: Future<Output = Result<R::Response>> + Send + 'static>(
+    /// A leader that has not started yet is waited for, but not one that dies meanwhile.
+    fn ask<R: Request, F: Future<Output = Result<R::Response>> + Send + 'static>(
         &self,
         hub: &Hub,
         own: fn(Arc<Host>, R) -> F,
@@ -61,11 +62,16 @@ impl ClusterTransport {
         if self.view.is_own(&self.leader) {
             return host.reactor.wait(own(host.clone(), request), may_wait);
         }
-        let has_met = !hub.teams.lock().is_empty();
-        let patience =
-            if has_met { Default::default() } else { host.reactor.settings.startup_wait };
+        let (has_met, patience) =
+            (!hub.teams.lock().is_empty(), host.reactor.settings.startup_wait);
         let peer = self.view.peer(&self.leader)?;
-        host.reactor.wait(async move { Ok(peer.call_when_up(request, patience).await?) }, may_wait)
+        let call = async move {
+            if !has_met {
+                peer.call_when_up(GetStatusRequest {}, patience).await?;
+            }
+            Ok(peer.call(request).await?)
+        };
+        host.reactor.wait(call, may_wait)
     }
 
     fn team(
@@ -242,7 +248,8 @@ impl Exchange for Seat<'_> {
     /// The process may end with the op, so that waits until the others have what it posted.
     fn finish(&self) -> Result<()> {
         let pulled = |(key, receiver): (String, usize)| {
-            let (hub, peer) = (self.hub.clone(), self.view.peer(&self.team.devices[receiver].name));
+            let (hub, receiver) = (self.hub.clone(), self.team.devices[receiver].clone());
+            let (host, peer) = (self.view.host.clone(), self.view.peer(&receiver.name));
             async move {
                 let peer = peer?;
                 loop {
@@ -251,8 +258,10 @@ impl Exchange for Seat<'_> {
                         return Reply::Ok(());
                     }
                     tokio::select! {
+                        // The receiver may end as soon as it has pulled.
+                        biased;
                         () = pull => {}
-                        fault = peer.failure() => return Err(fault),
+                        cause = loss_of(&host, &peer, &receiver) => return Err(cause.into()),
                     }
                 }
             }

@@ -111,6 +111,7 @@ pub fn update(context: &Context, def: Bytes, terms: Terms) -> Result<()> {
         context_view_id: view_id,
     };
     let replies = connection.ask_each(&view, &Vec::from_iter(&kept), terms.timeout, request)?;
+    *host.roster.write() = roster.clone();
     host.renew_hub();
     connection.adopt(context, view, view_id, &kept)?;
     Ok(replies.into_iter().try_for_each(|reply| reply.map(drop))?)

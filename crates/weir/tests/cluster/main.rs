@@ -3,6 +3,7 @@
 mod connections;
 mod coordination;
 mod damaged;
+mod groups;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +14,7 @@ use weir_core::{Bytes, Result};
 use weir_proto::text;
 use weir_rpc::{Peer, Reactor, Request, within};
 
-/// A server that is alone in its cluster, and a client of it.
+/// A server, and a client of it.
 struct Remote {
     reactor: Arc<Reactor>,
     peer: Arc<Peer>,
@@ -30,10 +31,13 @@ fn server_def(config: &str) -> Bytes {
 }
 
 impl Remote {
-    /// `config` is further fields of its ServerDef.
+    /// It is alone in its cluster. `config` is further fields of its ServerDef.
     fn start(config: &str) -> Self {
-        let (server, reactor) =
-            (weir::new_server(server_def(config)).unwrap(), Reactor::start().unwrap());
+        Self::serving(server_def(config))
+    }
+
+    fn serving(def: Bytes) -> Self {
+        let (server, reactor) = (weir::new_server(def).unwrap(), Reactor::start().unwrap());
         server.start().unwrap();
         let peer = Peer::new(&reactor, server.target().trim_start_matches("grpc://")).unwrap();
         Self { reactor, peer, _server: server }
