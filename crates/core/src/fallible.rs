@@ -1,7 +1,9 @@
 //! Vectors whose size an input decides. Running out of memory, or of the budget of the thread's
 //! sandbox, is an error.
 
+use bytes::Bytes;
 use weir_kernels::OutOfMemory;
+use weir_proto::Message;
 
 use crate::{Result, Sandbox, error};
 
@@ -34,6 +36,33 @@ pub fn try_grow<T>(cells: &mut Vec<T>, additional: usize) -> Result<()> {
     }
     let additional = additional.max(cells.len()).max(8);
     attempt(additional, size_of::<T>(), || cells.try_reserve_exact(additional).ok())
+}
+
+/// Like `pieces.join(separator)`. Copies of a string share its bytes, so a small tensor may hold
+/// pieces of any total length.
+#[inline]
+pub fn try_joined(pieces: &[impl AsRef<[u8]>], separator: &[u8]) -> Result<Bytes> {
+    let Some((first, rest)) = pieces.split_first() else { return Ok(Bytes::new()) };
+    let lens = rest.iter().map(|piece| separator.len() + piece.as_ref().len());
+    let mut joined = try_reserved(lens.fold(first.as_ref().len(), usize::saturating_add))?;
+    joined.extend_from_slice(first.as_ref());
+    for piece in rest {
+        joined.extend_from_slice(separator);
+        joined.extend_from_slice(piece.as_ref());
+    }
+    Ok(joined.into())
+}
+
+/// Like `message.encode_to_vec()`.
+pub fn try_encoded(message: &impl Message) -> Result<Bytes> {
+    let mut encoded = try_reserved(message.encoded_len())?;
+    message.encode_raw(&mut encoded);
+    Ok(encoded.into())
+}
+
+/// Comes before a copy of a value that cannot fail, where the input decides how many are made.
+pub(crate) fn check_budget() -> Result<()> {
+    attempt(1, 1, || Some(()))
 }
 
 /// What `allocate` gives, if there is room for `count` more cells of `width` bytes.

@@ -6,6 +6,7 @@ use std::fmt::Debug;
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Weak};
 
+use crate::fallible::check_budget;
 use crate::{Bytes, DType, Result, Tensor, bail, error};
 
 /// What a resource or variant element holds: a variable, a table, a list, packed weights.
@@ -80,6 +81,7 @@ impl Object {
     pub fn make_mut<T: Opaque + Clone>(&mut self) -> Result<&mut T> {
         let current: &T = self.get()?;
         if self.0.as_ref().is_some_and(|(value, _)| Arc::strong_count(value) > 1) {
+            check_budget()?;
             *self = Self::new(Arc::new(current.clone()));
         }
         let value = self.0.as_mut().and_then(|(value, _)| Arc::get_mut(value));
@@ -132,6 +134,7 @@ impl Tensor {
             for (zero, object) in
                 zeros.cells_mut::<Object>()?.iter_mut().zip(self.cells::<Object>()?)
             {
+                check_budget()?;
                 *zero = object.opaque()?.zeros_like()?;
             }
         }
@@ -143,6 +146,7 @@ impl Tensor {
         let mut sums = Self::zeros(DType::Variant, self.dims())?;
         let pairs = self.cells::<Object>()?.iter().zip(other.cells()?);
         for (sum, (a, b)) in sums.cells_mut::<Object>()?.iter_mut().zip(pairs) {
+            check_budget()?;
             *sum = a.opaque()?.plus(b)?;
         }
         Ok(sums)

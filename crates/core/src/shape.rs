@@ -74,8 +74,9 @@ impl PartialShape {
         Self::new([])
     }
 
+    /// `rank` may be a length that a graph only claims. One too high for any tensor stays too high.
     pub fn of_rank(rank: usize) -> Self {
-        Self::new(std::iter::repeat_n(None, rank))
+        Self::new(std::iter::repeat_n(None, rank.min(MAX_RANK + 1)))
     }
 
     /// Reads sizes in which -1 means unknown.

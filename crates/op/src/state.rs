@@ -6,7 +6,7 @@ use weir_core::{DType, Dim, Element, Opaque, PartialShape, Result, Tensor, ensur
 use weir_graph::{Fact, Node};
 
 use crate::engine::combine::Combine;
-use crate::{Effects, Kernel};
+use crate::{Descent, Effects, Kernel};
 
 /// The shared name that asks for a fresh resource on every run.
 pub const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
@@ -61,10 +61,17 @@ pub fn count(tensor: &Tensor) -> Result<usize> {
     Ok(count as usize)
 }
 
+/// Zeros for a gradient that a list or an optional holds, which may be such a one in turn.
+pub fn zeros_like(held: &Tensor) -> Result<Tensor> {
+    let _descent = Descent::begin()?;
+    held.zeros_like()
+}
+
 /// The sum of two gradients that a list or an optional holds.
 pub fn sum(a: &Tensor, b: &Tensor) -> Result<Tensor> {
     ensure!(a.dtype() == b.dtype() && a.dims() == b.dims(), "cannot add {a:?} and {b:?}");
     if a.dtype() == DType::Variant {
+        let _descent = Descent::begin()?;
         return a.plus_variants(b);
     }
     let mut sum = a.clone();

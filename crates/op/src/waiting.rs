@@ -17,7 +17,11 @@ pub struct Interruptions<'a> {
     pub deadline: Option<Instant>,
 }
 
-impl Interruptions<'_> {
+impl<'a> Interruptions<'a> {
+    pub fn pace(self) -> Pace<'a> {
+        Pace { interruptions: self, unchecked: 0 }
+    }
+
     #[inline]
     pub fn check(&self) -> Result<()> {
         if self.is_cancelled.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
@@ -34,6 +38,27 @@ impl Interruptions<'_> {
             );
         }
         Ok(())
+    }
+}
+
+/// Looks for interruptions now and then, for a loop that may take far longer than its tensors are
+/// large.
+pub struct Pace<'a> {
+    interruptions: Interruptions<'a>,
+    unchecked: usize,
+}
+
+impl Pace<'_> {
+    /// Counts one turn of the loop, which deals with so many bytes or numbers.
+    #[inline]
+    pub fn step(&mut self, work: usize) -> Result<()> {
+        const WORK_BETWEEN_CHECKS: usize = 1 << 16;
+        self.unchecked = self.unchecked.saturating_add(work.max(1));
+        if self.unchecked < WORK_BETWEEN_CHECKS {
+            return Ok(());
+        }
+        self.unchecked = 0;
+        self.interruptions.check()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::{self, JoinHandle, Thread};
 
 use weir_core::{Arena, DType, Result, Sandbox, Tensor, bail, error, without_panics};
@@ -16,6 +16,8 @@ use crate::state::{Saved, State};
 
 /// The most threads of one stage.
 pub const MAX_THREADS: usize = 64;
+/// A function that a stage calls may open such a stage in turn, without end.
+const MAX_THREADS_IN_ALL: usize = 4096;
 /// An elastic buffer may hold this many elements if they are as small as this together. Waking a
 /// thread for each would take longer than the work.
 const SPARE_ELEMENTS: usize = 64;
@@ -64,6 +66,26 @@ struct Line {
     idle: Vec<Thread>,
 }
 
+/// One of the process's threads for datasets.
+struct Seat;
+
+static SEATS_TAKEN: AtomicUsize = AtomicUsize::new(0);
+
+impl Seat {
+    /// Half of them are kept for stages that have none yet, since one is enough to work.
+    fn take(is_first: bool) -> Option<Self> {
+        let limit = if is_first { MAX_THREADS_IN_ALL } else { MAX_THREADS_IN_ALL / 2 };
+        let (is_free, seat) = (SEATS_TAKEN.fetch_add(1, Ordering::Relaxed) < limit, Self);
+        is_free.then_some(seat)
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        SEATS_TAKEN.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
 impl Ahead {
     pub fn new(input: Input, settings: &Settings) -> Self {
         let line = Monitor::new(Line { input: Some(input), ..Line::default() });
@@ -82,8 +104,10 @@ impl Ahead {
         for _ in 0..self.shared.settings.threads.min(MAX_THREADS) {
             let (shared, kernels, device) =
                 (self.shared.clone(), env.kernels.clone(), device.clone());
+            let seat = Seat::take(self.workers.is_empty());
+            let has_seat = seat.is_some();
             let serve = move || {
-                let _held = (Shield::enter(), FloatMode::enter());
+                let _held = (seat, Shield::enter(), FloatMode::enter());
                 // The pool is left to whoever consumes the elements.
                 let (task, mut arena) =
                     (Task::new(Pool::single().into(), device.clone()), Arena::default());
@@ -95,7 +119,12 @@ impl Ahead {
                 });
             };
             let builder = thread::Builder::new().name("weir-data".into());
-            let serve = Sandbox::bequeath(serve).map_err(io::Error::other);
+            let serve = match has_seat {
+                true => Sandbox::bequeath(serve).map_err(io::Error::other),
+                false => {
+                    Err(io::Error::other(format!("datasets have {MAX_THREADS_IN_ALL} already")))
+                }
+            };
             match serve.and_then(|serve| builder.spawn(serve)) {
                 Ok(worker) => self.workers.push(worker),
                 Err(cause) if self.workers.is_empty() => {
@@ -210,6 +239,8 @@ impl Shared {
             }
             fork::pause_if_forking();
         }
+        // Here, so that a long row of such stages is not dropped on one stack.
+        let _input = self.line.with(|line| line.input.take());
     }
 }
 

@@ -12,6 +12,8 @@ use crate::cursor::{Cursor, Element, Input};
 
 /// A cursor calls the one before it, so a longer pipeline could exhaust the stack.
 const MAX_DEPTH: usize = 512;
+/// Each use of a dataset gets a cursor of its own, so zipping one with itself doubles their number.
+const MAX_STAGES: usize = 1 << 18;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cardinality {
@@ -69,6 +71,7 @@ pub struct Dataset {
     pub origin: Origin,
     pub form: Arc<Form>,
     depth: usize,
+    stages: usize,
 }
 
 /// What a graph would need to make the dataset again.
@@ -140,13 +143,17 @@ impl fmt::Display for Form {
 
 impl Dataset {
     pub fn tensor(recipe: Recipe, origin: Origin, form: Arc<Form>) -> Result<Tensor> {
-        let mut dataset = Self { recipe, origin, form, depth: 0 };
+        let mut dataset = Self { recipe, origin, form, depth: 0, stages: 0 };
         dataset.depth = 1 + dataset.inputs().map(|input| input.depth).max().unwrap_or(0);
         if dataset.depth > MAX_DEPTH {
             bail!(
                 ResourceExhausted,
                 "a pipeline cannot have more than {MAX_DEPTH} stages in a row"
             );
+        }
+        dataset.stages = 1 + dataset.inputs().map(|input| input.stages).sum::<usize>();
+        if dataset.stages > MAX_STAGES {
+            bail!(ResourceExhausted, "a pipeline cannot have more than {MAX_STAGES} stages in all");
         }
         variant(dataset)
     }

@@ -7,7 +7,7 @@ use smallvec::smallvec;
 use weir_core::{DType, Dim, PartialShape, Result, Tensor, ensure, error, merge_dims};
 use weir_graph::{Fact, Node};
 use weir_op::engine::cast::widened;
-use weir_op::{Kernel, Op, Outputs};
+use weir_op::{Kernel, Op, Outputs, Pace};
 
 pub const OPS: &[Op] = &[
     Op::new("NonMaxSuppression", shape, kernel).stopping_gradients(),
@@ -77,7 +77,8 @@ fn select(
     overlap: impl Fn(usize, usize) -> f32,
     scores: impl Iterator<Item = f32>,
     limits: &Limits,
-) -> Vec<Candidate> {
+    pace: &mut Pace,
+) -> Result<Vec<Candidate>> {
     let good = scores.enumerate().filter(|&(_, score)| score > limits.score);
     let mut waiting: BinaryHeap<_> =
         good.map(|(index, score)| Candidate { score, index, compared: 0 }).collect();
@@ -86,6 +87,7 @@ fn select(
         && let Some(best) = waiting.pop()
     {
         let others = kept[best.compared..].iter().rev();
+        pace.step(others.len())?;
         let mut overlaps = others.map(|other| overlap(best.index, other.index));
         let score = if limits.softness > 0.0 {
             let decay = -0.5 / limits.softness;
@@ -102,7 +104,7 @@ fn select(
             None => {}
         }
     }
-    kept
+    Ok(kept)
 }
 
 fn count(count: i64) -> Result<usize> {
@@ -145,7 +147,12 @@ fn kernel(node: &Node) -> Result<Kernel> {
             Limits::new(most, setting(3, overlap)?, setting(4, f32::MIN)?, setting(5, 0.0)?)?;
         let boxes = inputs[0].elements::<f32>()?.as_chunks().0;
         let overlap = |a: usize, b: usize| intersection_over_union(boxes[a], boxes[b]);
-        let kept = select(overlap, inputs[1].elements()?.iter().copied(), &limits);
+        let kept = select(
+            overlap,
+            inputs[1].elements()?.iter().copied(),
+            &limits,
+            &mut context.interruptions.pace(),
+        )?;
 
         let dims = [if pads { most } else { kept.len() }];
         let mut indices = context.zeros(DType::I32, &dims)?;
@@ -173,14 +180,19 @@ fn overlaps_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
 
 /// The caller has measured how much each box overlaps each other, on any scale.
 fn with_overlaps(_: &Node) -> Result<Kernel> {
-    Ok(Kernel::new(|_, inputs| {
+    Ok(Kernel::new(|context, inputs| {
         let ([len], given) = (inputs[1].with_rank()?, inputs[0].dims());
         ensure!(given == [len, len], "the overlaps must have shape [{len}, {len}], not {given:?}");
         inputs.iter().skip(2).try_for_each(|scalar| scalar.with_rank::<0>().map(drop))?;
         let (overlap, score) = (*inputs[3].item()?, *inputs[4].item()?);
         let limits = Limits { count: count(inputs[2].to_int()?)?, overlap, score, softness: 0.0 };
         let (overlaps, scores) = (inputs[0].elements::<f32>()?, inputs[1].elements::<f32>()?);
-        let kept = select(|a, b| overlaps[a * len + b], scores.iter().copied(), &limits);
+        let kept = select(
+            |a, b| overlaps[a * len + b],
+            scores.iter().copied(),
+            &limits,
+            &mut context.interruptions.pace(),
+        )?;
         Tensor::new(&[kept.len()], &Vec::from_iter(kept.iter().map(|it| it.index as i32)))
     }))
 }
@@ -224,6 +236,7 @@ fn combined(node: &Node) -> Result<Kernel> {
         let mut counts = context.zeros(DType::I32, &[batch])?;
         let (boxes, scores) =
             (inputs[0].elements::<f32>()?.as_chunks().0, inputs[1].elements::<f32>()?);
+        let mut pace = context.interruptions.pace();
         for (image, scores) in scores.chunks((len * classes).max(1)).enumerate() {
             let corners =
                 |at: usize, class: usize| boxes[(image * len + at) * sets + class.min(sets - 1)];
@@ -231,7 +244,7 @@ fn combined(node: &Node) -> Result<Kernel> {
             for class in 0..classes {
                 let scores = scores[class..].iter().step_by(classes).copied();
                 let overlap = |a, b| intersection_over_union(corners(a, class), corners(b, class));
-                let chosen = select(overlap, scores, &limits);
+                let chosen = select(overlap, scores, &limits, &mut pace)?;
                 kept.extend(chosen.into_iter().map(|candidate| (candidate, class)));
             }
             kept.sort_by(|a, b| b.0.score.total_cmp(&a.0.score));

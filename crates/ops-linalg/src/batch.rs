@@ -109,8 +109,11 @@ fn compute<T: Scalar, const N: usize>(
     let layout = Layout::new(&sizes.batch, dims.map(|(batch, _)| batch));
     let (pool, len) = (context.pool, sizes.packed_len);
     let cycles = len.saturating_mul(dims[0].1[0]).saturating_add(500);
+    let interruptions = context.interruptions;
     try_for_rows(pool, packed, len, cycles, &|first, packed| {
+        let mut pace = interruptions.pace();
         for (index, mut out) in (first..).zip(packed.chunks_mut(len)) {
+            pace.step(cycles)?;
             let mut matrices = dims.map(|(_, dims)| Matrix {
                 rows: dims[0],
                 columns: dims[1],

@@ -3,15 +3,16 @@
 use std::ops::{BitAnd, BitOr, BitXor, Rem};
 
 use num_traits::Float;
-use weir_core::{Bytes, Result, ensure};
+use weir_core::{Bytes, DType, Result, Tensor, ensure, try_joined};
 use weir_graph::{Fact, Node};
 use weir_kernels::vecmath;
-use weir_op::engine::broadcast::binary::{by_reference, plain, routine, tuned, vectorized};
+use weir_op::engine::broadcast::binary::{plain, routine, tuned, vectorized};
 use weir_op::engine::broadcast::{self, same_shapes, unary};
 use weir_op::engine::number::{Complex, Number, Real};
+use weir_op::engine::strided::broadcast_to;
 use weir_op::gradient::stepwise;
 use weir_op::shape::like_first_input;
-use weir_op::{Kernel, Op, typed};
+use weir_op::{Context, Inputs, Kernel, Op, typed};
 
 use crate::gradient;
 use crate::unary::{TRANSCENDENTAL, complex_ln_1p};
@@ -120,10 +121,20 @@ pub fn broadcast_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
 }
 
 fn add(node: &Node) -> Result<Kernel> {
-    typed!(node,
-        [f32, f64, i32, i64, u64, Complex] => tuned(T::plus),
-        [Bytes] => by_reference(|x: &T, y: &T| Bytes::from([&x[..], &y[..]].concat())),
-    )
+    if node.inputs()[0].dtype == DType::String {
+        return Ok(Kernel::new(concatenate));
+    }
+    typed!(node, [f32, f64, i32, i64, u64, Complex] => tuned(T::plus))
+}
+
+fn concatenate(context: &Context, inputs: &mut Inputs) -> Result<Tensor> {
+    let dims = broadcast::dims(inputs[0].dims(), inputs[1].dims())?;
+    let [heads, tails] = inputs.first().map(|strings| broadcast_to(context, strings, &dims));
+    let (mut joined, tails) = (heads?, tails?);
+    for (head, tail) in joined.elements_mut::<Bytes>()?.iter_mut().zip(tails.elements()?) {
+        *head = try_joined(&[&*head, tail], b"")?;
+    }
+    Ok(joined)
 }
 
 fn divide(node: &Node) -> Result<Kernel> {

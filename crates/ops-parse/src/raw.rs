@@ -1,6 +1,6 @@
 //! Reads the bytes of strings as numbers, and whole tensors to and from `TensorProto`.
 
-use weir_core::{Bytes, DType, Dim, PartialShape, Result, Tensor, ensure, error};
+use weir_core::{Bytes, DType, Dim, PartialShape, Result, Tensor, ensure, error, try_encoded};
 use weir_graph::{Fact, Node};
 use weir_op::shape::{scalars, unknown};
 use weir_op::{Context, Kernel, Op};
@@ -85,7 +85,5 @@ fn parse_tensor(node: &Node) -> Result<Kernel> {
 }
 
 fn serialize_tensor(_: &Node) -> Result<Kernel> {
-    Ok(Kernel::new(|context, inputs| {
-        context.scalar(Bytes::from(inputs[0].to_proto()?.encode_to_vec()))
-    }))
+    Ok(Kernel::new(|context, inputs| context.scalar(try_encoded(&inputs[0].to_proto()?)?)))
 }

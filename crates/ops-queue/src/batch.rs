@@ -2,7 +2,7 @@
 //! on a CPU. `Unbatch` still takes batches of several runs apart.
 
 use rustc_hash::FxHashMap;
-use weir_core::{Opaque, PartialShape, Result, Tensor, ensure};
+use weir_core::{Opaque, PartialShape, Result, Tensor, ensure, try_filled};
 use weir_graph::{Fact, Node};
 use weir_op::engine::gather::pick_along;
 use weir_op::engine::philox::seeds_or_random;
@@ -45,9 +45,8 @@ fn batch(node: &Node) -> Result<Kernel> {
         let size = allowed.iter().copied().find(|&size| size >= rows && rows > 0).unwrap_or(rows);
         let padded = |input: &Tensor| {
             ensure!(rows_of(input)?.0 == rows, "the inputs have different numbers of rows");
-            let mut picks = Vec::from_iter(0..rows as i64);
-            weir_op::engine::rows::grow(&mut picks, size)?;
-            picks.resize(size, 0);
+            let mut picks = try_filled(0, size)?;
+            picks.iter_mut().zip(0..rows as i64).for_each(|(pick, row)| *pick = row);
             pick_along(context, input, 0, &picks)
         };
         let id = seeds_or_random([0, 0])[0].cast_signed();

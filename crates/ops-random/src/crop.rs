@@ -143,10 +143,15 @@ fn kernel(node: &Node) -> Result<Kernel> {
         let (whole, has_none) = (Rectangle { start: [0; 2], end: image }, inputs[1].is_empty());
         let objects = objects(&inputs[1], image)?.chain(has_none.then_some(whole));
         ensure!(needs_no_box || !has_none, "there is no box, nor use_image_if_no_bounding_boxes");
-        let crop = (0..attempts)
-            .filter_map(|_| limits.draw(image, &mut words))
-            .find(|crop| objects.clone().any(|object| crop.shows(object, fraction)))
-            .unwrap_or(whole);
+        let (mut crop, mut pace) = (whole, context.interruptions.pace());
+        for _ in 0..attempts {
+            pace.step(inputs[1].len())?;
+            let shows_one = |drawn: &Rectangle| objects.clone().any(|it| drawn.shows(it, fraction));
+            if let Some(drawn) = limits.draw(image, &mut words).filter(shows_one) {
+                crop = drawn;
+                break;
+            }
+        }
         let vector = |[y, x]: Size, channels: i64| {
             cast(context, Tensor::new(&[3], &[y, x, channels])?, dtype)
         };

@@ -5,6 +5,7 @@ use weir_graph::{Fact, Node};
 use weir_op::engine::cast::cast;
 use weir_op::engine::gather::pick_along;
 use weir_op::engine::philox::Words;
+use weir_op::engine::try_for_rows;
 use weir_op::shape::like_first_input;
 use weir_op::{Effects, Kernel, Op};
 
@@ -90,19 +91,28 @@ fn shuffle_indices(node: &Node) -> Result<Kernel> {
             let (shown, most) = (index.cast_signed(), last.cast_signed());
             ensure!(index <= last && last <= largest, "index {shown} is not in [0, {most}]");
         }
-        context.pool.for_rows(output.elements_mut::<u64>()?, 1, WALK_CYCLES, |first, out| {
-            let mut keys = Vec::with_capacity(rounds);
-            for (at, out) in (first..).zip(out) {
-                let ((index, last), seed) = (walk(at), &seeds[at * KEY_WORDS % seeds.len()..]);
-                let cipher = Simon::holding(last);
-                cipher.schedule(&seed[..KEY_WORDS], rounds, &mut keys);
-                // Encryption permutes, so the walk comes back into the range where it began.
-                *out = cipher.encrypt(index, &keys);
-                while *out > last {
-                    *out = cipher.encrypt(*out, &keys);
+        let interruptions = context.interruptions;
+        try_for_rows(
+            context.pool,
+            output.elements_mut::<u64>()?,
+            1,
+            WALK_CYCLES,
+            &|first, out| {
+                let (mut keys, mut pace) = (Vec::with_capacity(rounds), interruptions.pace());
+                for (at, out) in (first..).zip(out) {
+                    let ((index, last), seed) = (walk(at), &seeds[at * KEY_WORDS % seeds.len()..]);
+                    let cipher = Simon::holding(last);
+                    cipher.schedule(&seed[..KEY_WORDS], rounds, &mut keys);
+                    // Encryption permutes, so the walk comes back into the range where it began.
+                    *out = cipher.encrypt(index, &keys);
+                    while *out > last {
+                        pace.step(rounds)?;
+                        *out = cipher.encrypt(*out, &keys);
+                    }
                 }
-            }
-        });
+                Ok(())
+            },
+        )?;
         cast(context, output, dtype)
     }))
 }

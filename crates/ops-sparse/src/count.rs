@@ -173,7 +173,7 @@ fn only_seen(node: &Node, values: usize, rows: fn(&Inputs) -> Result<Rows>) -> R
         for members in counted.chunk_by(|a, b| a.0 == b.0) {
             let ((row, value), target) = (members[0].0, bins.count());
             members.iter().for_each(|&(_, at)| targets[at] = target as i64);
-            bins.push(row.into_iter().chain([value]), target);
+            bins.push(row.into_iter().chain([value]), target)?;
         }
 
         let mut totals = context.zeros(weights.dtype(), &[bins.count()])?;

@@ -6,6 +6,7 @@ use siphasher::sip::SipHasher24;
 use smallvec::smallvec;
 use weir_core::{
     Bool, Bytes, DType, Element, Result, Tensor, bail, ensure, error, merge_dims, try_filled,
+    try_joined,
 };
 use weir_graph::{Fact, Node};
 use weir_op::engine::splits::row_ranges;
@@ -105,7 +106,7 @@ fn by_attributes(node: &Node) -> Result<Kernel> {
         } else {
             let columns = columns(inputs, &sources, &fingerprint, &|_, int| int as u64)?;
             cross(context, &columns, |parts| {
-                bucket(parts.iter().copied().fold(key, chain_hashes), buckets)
+                Ok(bucket(parts.iter().copied().fold(key, chain_hashes), buckets))
             })?
         };
         let Some(dtype) = splits_type else { return crosses.into_sparse(context) };
@@ -142,13 +143,13 @@ fn with_salt(node: &Node) -> Result<Kernel> {
         };
         let columns = columns(inputs, &sources, &|text| hash(text), &of_int)?;
         let chained = |parts: &[u64]| parts[1..].iter().copied().fold(parts[0], chain_hashes);
-        cross(context, &columns, |parts| bucket(chained(parts), buckets))?.into_sparse(context)
+        cross(context, &columns, |parts| Ok(bucket(chained(parts), buckets)))?.into_sparse(context)
     }))
 }
 
 fn as_text(context: &Context, inputs: &Inputs, sources: &[Source], glue: &[u8]) -> Result<Crosses> {
     let columns = columns(inputs, sources, &Bytes::clone, &|_, int| int.to_string().into())?;
-    cross(context, &columns, |parts| Bytes::from(parts.join(glue)))
+    cross(context, &columns, |parts| try_joined(parts, glue))
 }
 
 fn fingerprint(text: &Bytes) -> u64 {
@@ -220,7 +221,7 @@ fn rows<'a>(inputs: &'a Inputs, source: Source) -> Result<(&'a Tensor, Vec<usize
 fn cross<T: Clone, U: Element>(
     context: &Context,
     columns: &[Column<T>],
-    combine: impl Fn(&[T]) -> U,
+    combine: impl Fn(&[T]) -> Result<U>,
 ) -> Result<Crosses> {
     let rows = columns.first().map_or(0, |column| column.bounds.len() - 1);
     let choices =
@@ -242,7 +243,7 @@ fn cross<T: Clone, U: Element>(
             rest /= values.len();
         }
         parts.reverse();
-        *value = combine(&parts);
+        *value = combine(&parts)?;
     }
     Ok(Crosses { values, bounds })
 }

@@ -7,7 +7,8 @@ use weir_core::{
 };
 use weir_graph::{Fact, Node};
 use weir_op::engine::number::Complex;
-use weir_op::{Kernel, Op, typed};
+use weir_op::engine::try_for_rows;
+use weir_op::{Kernel, Op, Pace, typed};
 
 use crate::layout::{Sparse, ravel};
 use crate::shape::sparse_rank;
@@ -47,15 +48,17 @@ fn kernel<T: Element + PartialEq>(normalizes: bool) -> Kernel {
         let (guesses, truths) = (sequences(&guess, &dims)?, sequences(&truth, &dims)?);
         let (guess, truth) = (guess.values.elements::<T>()?, truth.values.elements::<T>()?);
         let cost = (1 + guess.len() / output.len()).saturating_mul(4 + truth.len() / output.len());
-        context.pool.for_rows(output.elements_mut::<f32>()?, 1, cost, |first, out| {
-            let mut row = Vec::new();
+        let interruptions = context.interruptions;
+        try_for_rows(context.pool, output.elements_mut::<f32>()?, 1, cost, &|first, out| {
+            let (mut row, mut pace) = (Vec::new(), interruptions.pace());
             for (at, result) in (first..).zip(out) {
                 let (guess, truth) = (&guess[guesses[at].clone()], &truth[truths[at].clone()]);
-                let edits = distance(guess, truth, &mut row) as f32;
+                let edits = distance(guess, truth, &mut row, &mut pace)? as f32;
                 *result =
                     if normalizes && edits > 0.0 { edits / truth.len() as f32 } else { edits };
             }
-        });
+            Ok(())
+        })?;
         Ok(output)
     })
 }
@@ -72,11 +75,17 @@ fn sequences(sparse: &Sparse, dims: &[usize]) -> Result<Vec<Range<usize>>> {
 }
 
 /// The method of Wagner and Fischer, with one `row` of their table at a time.
-fn distance<T: PartialEq>(a: &[T], b: &[T], row: &mut Vec<usize>) -> usize {
+fn distance<T: PartialEq>(
+    a: &[T],
+    b: &[T],
+    row: &mut Vec<usize>,
+    pace: &mut Pace,
+) -> Result<usize> {
     row.clear();
     row.extend(1..=b.len());
     let mut left = b.len();
     for (done, x) in a.iter().enumerate() {
+        pace.step(b.len())?;
         let mut diagonal = done;
         left = done + 1;
         for (cell, y) in row.iter_mut().zip(b) {
@@ -84,5 +93,5 @@ fn distance<T: PartialEq>(a: &[T], b: &[T], row: &mut Vec<usize>) -> usize {
             diagonal = std::mem::replace(cell, left);
         }
     }
-    left
+    Ok(left)
 }

@@ -91,7 +91,9 @@ fn add(_: &Node) -> Result<Kernel> {
                 [Some(i), Some(_)] => (threshold <= wide[i].norm()).then_some(i),
                 [i, j] => i.or(j.map(|j| sums.len() + j)),
             };
-            origin.into_iter().for_each(|origin| entries.push(index.iter().copied(), origin));
+            origin
+                .into_iter()
+                .try_for_each(|origin| entries.push(index.iter().copied(), origin))?;
         }
         entries.finish(context, &joined(context, sums.dtype(), [&sums, b.values])?, a.shape)
     }))

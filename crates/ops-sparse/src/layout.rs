@@ -1,7 +1,7 @@
 //! Reading a sparse tensor from its three parts, and making one.
 
 use smallvec::smallvec;
-use weir_core::{DType, Dims, Result, Tensor, element_count, ensure, error, with_cell};
+use weir_core::{DType, Dims, Result, Tensor, element_count, ensure, error, try_grow, with_cell};
 use weir_op::engine::gather::pick_along;
 use weir_op::{Context, Outputs};
 
@@ -105,9 +105,12 @@ pub struct Entries {
 
 impl Entries {
     #[inline]
-    pub fn push(&mut self, index: impl IntoIterator<Item = i64>, origin: usize) {
+    pub fn push(&mut self, index: impl IntoIterator<Item = i64>, origin: usize) -> Result<()> {
+        let index = index.into_iter();
+        try_grow(&mut self.coordinates, index.size_hint().0).and(try_grow(&mut self.origins, 1))?;
         self.coordinates.extend(index);
         self.origins.push(origin as i64);
+        Ok(())
     }
 
     pub fn count(&self) -> usize {
@@ -119,12 +122,12 @@ impl Entries {
     }
 
     /// The same entries in row-major order.
-    pub fn sorted(&self, rank: usize) -> Self {
+    pub fn sorted(&self, rank: usize) -> Result<Self> {
         let (indices, mut sorted) = (self.indices(rank), Self::default());
         for at in indices.order() {
-            sorted.push(indices.get(at).iter().copied(), self.origins[at] as usize);
+            sorted.push(indices.get(at).iter().copied(), self.origins[at] as usize)?;
         }
-        sorted
+        Ok(sorted)
     }
 
     /// The indices, the values and the dense shape.

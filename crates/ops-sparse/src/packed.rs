@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use weir_core::{Bytes, DType, Object, Opaque, Result, Tensor, ensure, error, try_filled};
+use weir_core::{
+    Bytes, DType, Object, Opaque, Result, Tensor, ensure, error, try_encoded, try_filled,
+    try_joined,
+};
 use weir_graph::{Fact, Node};
 use weir_op::{Context, Inputs, Kernel, Op, Outputs};
 use weir_proto::{Message, TensorProto, wire};
@@ -88,7 +91,7 @@ fn unstack(context: &Context, inputs: &Inputs, is_batched: bool) -> Result<Vec<P
     for row in sparse.rows()?.chunk_by(|a, b| a == b) {
         let mut entries = Entries::default();
         for origin in origins.by_ref().take(row.len()) {
-            entries.push(sparse.indices.get(origin)[1..].iter().copied(), origin);
+            entries.push(sparse.indices.get(origin)[1..].iter().copied(), origin)?;
         }
         batch[row[0]] = parts(&entries)?;
     }
@@ -108,7 +111,7 @@ fn stack(context: &Context, members: &[Parts], batch: &[usize], dtype: DType) ->
         }
         unravel(position, batch, &mut place);
         for index in sparse.indices.iter() {
-            entries.push(place.iter().chain(index).copied(), entries.count());
+            entries.push(place.iter().chain(index).copied(), entries.count())?;
         }
     }
     let shape: Vec<i64> = batch.iter().map(|&dim| dim as i64).chain(inner).collect();
@@ -136,12 +139,12 @@ fn serialize(node: &Node) -> Result<Kernel> {
 fn encode(part: &Tensor) -> Result<Bytes> {
     let mut proto = part.to_proto()?;
     if part.dtype() == DType::String {
-        let (strings, mut content) = (std::mem::take(&mut proto.string_val), Vec::new());
-        strings.iter().for_each(|string| wire::encode_varint(string.len() as u64, &mut content));
-        strings.iter().for_each(|string| content.extend_from_slice(string));
-        proto.tensor_content = content.into();
+        let (mut pieces, mut lengths) = (std::mem::take(&mut proto.string_val), Vec::new());
+        pieces.iter().for_each(|string| wire::encode_varint(string.len() as u64, &mut lengths));
+        pieces.insert(0, lengths.into());
+        proto.tensor_content = try_joined(&pieces, b"")?;
     }
-    Ok(proto.encode_to_vec().into())
+    try_encoded(&proto)
 }
 
 fn deserialize(node: &Node) -> Result<Kernel> {

@@ -51,13 +51,13 @@ fn concat(node: &Node) -> Result<Kernel> {
             let has_room = part.indices.count == 0 || !part.shape.contains(&0);
             ensure!(has_room, "shape {:?} has no room for values", part.shape);
             for index in part.indices.iter() {
-                entries.push(shifted(index, axis, shape[axis]), entries.count());
+                entries.push(shifted(index, axis, shape[axis]), entries.count())?;
             }
             let total = shape[axis].checked_add(part.shape[axis]);
             shape[axis] = total.ok_or_else(|| error!(InvalidArgument, "the result is too long"))?;
         }
         let values = joined(context, parts[0].values.dtype(), parts.iter().map(|p| p.values))?;
-        entries.sorted(shape.len()).finish(context, &values, &shape)
+        entries.sorted(shape.len())?.finish(context, &values, &shape)
     }))
 }
 
@@ -87,7 +87,7 @@ fn split(node: &Node) -> Result<Kernel> {
         let mut pieces = try_filled(Entries::default(), count as usize)?;
         for (origin, index) in sparse.indices.iter().enumerate() {
             let piece = starts.partition_point(|&start| start <= index[axis]) - 1;
-            pieces[piece].push(shifted(index, axis, -starts[piece]), origin);
+            pieces[piece].push(shifted(index, axis, -starts[piece]), origin)?;
         }
         let mut shape = sparse.shape.to_vec();
         let pieces = pieces.iter().zip(starts.windows(2)).map(|(piece, bounds)| {
@@ -113,7 +113,7 @@ fn slice(_: &Node) -> Result<Kernel> {
         for (origin, index) in sparse.indices.iter().enumerate() {
             let moved = index.iter().zip(starts).map(|(at, &start)| at.saturating_sub(start));
             if moved.clone().zip(sizes).all(|(at, &size)| (0..size).contains(&at)) {
-                entries.push(moved, origin);
+                entries.push(moved, origin)?;
             }
         }
         entries.finish(context, sparse.values, &shape)

@@ -27,7 +27,7 @@ fn reorder(_: &Node) -> Result<Kernel> {
         }
         let mut sorted = Entries::default();
         for at in sparse.indices.order() {
-            sorted.push(sparse.indices.get(at).iter().copied(), at);
+            sorted.push(sparse.indices.get(at).iter().copied(), at)?;
         }
         Ok(sorted.finish(context, sparse.values, sparse.shape)?.into_iter().take(2).collect())
     }))

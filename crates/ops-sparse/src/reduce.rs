@@ -63,7 +63,7 @@ fn reduce<T: Number>(node: &Node, start: T, combine: fn(T, T) -> T) -> Result<Ke
         let shape: Vec<_> = axes.iter().map(|at| at.map_or(1, |at| sparse.shape[at])).collect();
         let mut projected = Entries::default();
         for (origin, index) in sparse.indices.iter().enumerate() {
-            projected.push(axes.iter().map(|axis| axis.map_or(0, |axis| index[axis])), origin);
+            projected.push(axes.iter().map(|axis| axis.map_or(0, |axis| index[axis])), origin)?;
         }
         let (targets, values) = (projected.indices(axes.len()), sparse.values.elements::<T>()?);
         let order = targets.order();
@@ -85,7 +85,7 @@ fn reduce<T: Number>(node: &Node, start: T, combine: fn(T, T) -> T) -> Result<Ke
         }
         let (mut entries, mut totals) = (Entries::default(), Vec::new());
         for (index, result) in results {
-            entries.push(index.iter().copied(), totals.len());
+            entries.push(index.iter().copied(), totals.len())?;
             totals.push(result);
         }
         entries.finish(context, &Tensor::new(&[totals.len()], &totals)?, &shape)

@@ -74,30 +74,30 @@ impl<'a> Sets<'a> {
     }
 }
 
+type Visit<'a> = &'a mut dyn FnMut(usize, &[usize]) -> Result<()>;
+
 /// Calls `visit(owner, positions)` for each distinct member of each set, in order, with the rising
 /// positions at which `values` has it.
 fn for_each_member(
     context: &Context,
     owners: &[usize],
     values: &Tensor,
-    visit: &mut dyn FnMut(usize, &[usize]),
+    visit: Visit,
 ) -> Result<()> {
-    fn sorted<T: Ord>(owners: &[usize], values: &[T], visit: &mut dyn FnMut(usize, &[usize])) {
+    fn sorted<T: Ord>(owners: &[usize], values: &[T], visit: Visit) -> Result<()> {
         let mut order: Vec<usize> = (0..owners.len()).collect();
         order.sort_by_key(|&at| owners[at]);
         for set in order.chunk_by_mut(|&a, &b| owners[a] == owners[b]) {
             set.sort_by_key(|&at| &values[at]);
-            let members = set.chunk_by(|&a, &b| values[a] == values[b]);
-            members.for_each(|positions| visit(owners[positions[0]], positions));
+            let mut members = set.chunk_by(|&a, &b| values[a] == values[b]);
+            members.try_for_each(|positions| visit(owners[positions[0]], positions))?;
         }
+        Ok(())
     }
     if values.dtype() == DType::String {
-        return values.elements::<Bytes>().map(|strings| sorted(owners, strings, visit));
+        return sorted(owners, values.elements::<Bytes>()?, visit);
     }
-    with_indices(context, values, |ints| {
-        sorted(owners, ints, visit);
-        Ok(())
-    })
+    with_indices(context, values, |ints| sorted(owners, ints, visit))
 }
 
 fn operation(node: &Node) -> Result<Kernel> {
@@ -135,10 +135,11 @@ fn operation(node: &Node) -> Result<Kernel> {
                         unravel(owner, &a.dims, &mut place);
                         size = 0;
                     }
-                    entries.push(place.iter().copied().chain([size]), origins[0]);
+                    entries.push(place.iter().copied().chain([size]), origins[0])?;
                     size += 1;
                     largest = largest.max(size);
                 }
+                Ok(())
             },
         )?;
         let shape: Vec<i64> = a.dims.iter().map(|&dim| dim as i64).chain([largest]).collect();
@@ -152,7 +153,10 @@ fn set_size(node: &Node) -> Result<Kernel> {
         let sets = Sets::sparse(inputs, 0, validates)?;
         let mut output = context.zeros(DType::I32, &sets.dims)?;
         let sizes = output.elements_mut::<i32>()?;
-        for_each_member(context, &sets.owners, sets.values, &mut |owner, _| sizes[owner] += 1)?;
+        for_each_member(context, &sets.owners, sets.values, &mut |owner, _| {
+            sizes[owner] += 1;
+            Ok(())
+        })?;
         Ok(output)
     }))
 }

@@ -19,11 +19,18 @@ fn assert(node: &Node) -> Result<Kernel> {
     }))
 }
 
-/// The first `limit` elements.
+/// The first `limit` elements, or as many as a message has room for.
 fn summary(tensor: &Tensor, limit: usize) -> String {
     fn spell<T>(elements: &[T], limit: usize, one: impl Fn(&T) -> String) -> String {
-        let shown: Vec<_> = elements.iter().take(limit).map(one).collect();
-        shown.join(" ") + if elements.len() > limit { "..." } else { "" }
+        const MAX_BYTES: usize = 1 << 16;
+        let mut bytes = 0;
+        let has_room = |text: &String| {
+            let had_room = bytes < MAX_BYTES;
+            bytes += text.len() + 1;
+            had_room
+        };
+        let shown: Vec<_> = elements.iter().take(limit).map(one).take_while(has_room).collect();
+        shown.join(" ") + if elements.len() > shown.len() { "..." } else { "" }
     }
     let text = |string: &Bytes| String::from_utf8_lossy(string).into_owned();
     with_element!(tensor.dtype(), T in [f32, f64, f16, bf16, i8, i16, i32, i64, u8, u16, u32, u64] => {

@@ -41,11 +41,12 @@ fn matching_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
 }
 
 fn matching(_: &Node) -> Result<Kernel> {
-    Ok(Kernel::new(|_, inputs| {
+    Ok(Kernel::new(|context, inputs| {
         let dims = inputs[0].dims();
         ensure!(dims.len() <= 1, "the patterns must be a scalar or a vector, not {dims:?}");
         let mut names = Vec::new();
         for pattern in inputs[0].elements::<Bytes>()? {
+            context.interruptions.check()?;
             let local = files::path_of(pattern)?;
             let scheme = &pattern[..pattern.len() - local.as_os_str().len()];
             let found = glob::matching(local).into_iter().map(|path| files::name_of(&path));

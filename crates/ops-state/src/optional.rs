@@ -9,7 +9,7 @@ use weir_graph::{Fact, Node};
 use weir_op::{Kernel, Op, shape};
 
 use crate::gradient;
-use weir_op::state::{same_type, sum, variant};
+use weir_op::state::{same_type, sum, variant, zeros_like};
 
 pub const OPS: &[Op] = &[
     Op::new("OptionalNone", shape::scalars, |_| Ok(Kernel::new(|_, _| variant(Optional(None))))),
@@ -39,7 +39,7 @@ impl Opaque for Optional {
     }
 
     fn zeros_like(&self) -> Result<Object> {
-        let zeros = self.0.as_ref().map(|tensors| tensors.iter().map(Tensor::zeros_like).collect());
+        let zeros = self.0.as_ref().map(|tensors| tensors.iter().map(zeros_like).collect());
         Ok(Object::new(Arc::new(Self(zeros.transpose()?))))
     }
 

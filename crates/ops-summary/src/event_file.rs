@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Instant, SystemTime};
 
-use weir_core::Result;
+use weir_core::{Result, try_encoded};
 use weir_io::files;
 use weir_io::records::RecordWriter;
 use weir_proto::event::SourceMetadata;
@@ -50,7 +50,7 @@ impl EventFile {
 
     /// Adds `event`, with the present time.
     pub fn write(&mut self, event: Event) -> Result<()> {
-        self.records.append(&Event { wall_time: now(), ..event }.encode_to_vec());
+        self.records.append(&try_encoded(&Event { wall_time: now(), ..event })?);
         self.waiting += 1;
         // A negative limit is none.
         let exceeds = |amount: u64, limit: i32| u64::try_from(limit).is_ok_and(|it| amount > it);

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use weir_core::{Bytes, DType, Result, Tensor, ensure, error};
+use weir_core::{Bytes, DType, Result, Tensor, ensure, error, try_grow};
 use weir_graph::{Literal, Node};
 use weir_op::shape::scalars;
 use weir_op::{Context, Inputs, Kernel, KernelFn, Op};
@@ -35,7 +35,7 @@ fn summarizing(
     describe: impl Fn(&Context, &Inputs) -> Result<Vec<Value>> + Send + Sync + 'static,
 ) -> Result<Kernel> {
     Ok(Kernel::new(move |context, inputs| {
-        context.scalar(values::summary(describe(context, inputs)?))
+        context.scalar(values::summary(describe(context, inputs)?)?)
     }))
 }
 
@@ -90,6 +90,7 @@ fn merge(context: &Context, inputs: &mut Inputs) -> Result<Tensor> {
                 let is_new = tag.is_empty() || tags.insert(tag.clone());
                 ensure!(is_new, "tag '{}' is in more than one summary", tag.escape_ascii());
             }
+            try_grow(&mut merged, summary.len())?;
             merged.extend_from_slice(summary);
         }
     }

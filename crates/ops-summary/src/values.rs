@@ -1,11 +1,11 @@
 //! Turns tensors into the values that a summary holds.
 
-use weir_core::{Bytes, DType, Result, Tensor, ensure};
+use weir_core::{Bytes, DType, Result, Tensor, ensure, try_encoded, try_joined};
 use weir_io::media;
 use weir_op::Context;
 use weir_op::engine::cast::cast;
 use weir_proto::summary::{Audio, Image, Value};
-use weir_proto::{Message, Summary, wire};
+use weir_proto::{Summary, wire};
 
 /// The element of a tensor that must have rank 0.
 pub fn scalar<T: weir_core::Element>(tensor: &Tensor) -> Result<T> {
@@ -14,8 +14,8 @@ pub fn scalar<T: weir_core::Element>(tensor: &Tensor) -> Result<T> {
 }
 
 /// A serialized `Summary`.
-pub fn summary(values: Vec<Value>) -> Bytes {
-    Summary { value: values }.encode_to_vec().into()
+pub fn summary(values: Vec<Value>) -> Result<Bytes> {
+    try_encoded(&Summary { value: values })
 }
 
 pub fn numbers(context: &Context, tags: &[Bytes], numbers: &Tensor) -> Result<Vec<Value>> {
@@ -47,7 +47,7 @@ fn items(
     let value = |index: usize| {
         let ending = if most > 1 { format!("/{kind}/{index}") } else { format!("/{kind}") };
         let value = describe(batch.view(index * (batch.len() / count), dims)?)?;
-        Ok(Value { tag: [tag, ending.as_bytes()].concat().into(), ..value })
+        Ok(Value { tag: try_joined(&[tag, ending.as_bytes()], b"")?, ..value })
     };
     (0..count.min(most)).map(value).collect()
 }

@@ -1,7 +1,7 @@
 //! The ops that write summaries to an event file.
 
 use parking_lot::Mutex;
-use weir_core::{Bytes, Error, Opaque, Result, ensure, error};
+use weir_core::{Bytes, Error, Opaque, Result, ensure, error, try_joined};
 use weir_graph::Node;
 use weir_io::files;
 use weir_op::shape::scalars;
@@ -87,7 +87,7 @@ fn summarizing(
     describe: impl Fn(&Context, &Inputs) -> Result<Vec<Value>> + Send + Sync + 'static,
 ) -> Result<Kernel> {
     writing(move |context, inputs| {
-        let summary = values::summary(describe(context, inputs)?);
+        let summary = values::summary(describe(context, inputs)?)?;
         Ok(Event { summary: Some(summary), ..Event::default() })
     })
 }
@@ -125,10 +125,11 @@ fn sounds(node: &Node) -> Result<Kernel> {
 fn serialized(_: &Node) -> Result<Kernel> {
     writing(|_, inputs| {
         let summaries = inputs[2].elements::<Bytes>()?;
+        let joined = try_joined(summaries, b"")?;
         for summary in summaries {
             parse(summary).map_err(|cause| error!(DataLoss, "{cause}"))?;
         }
-        let summary = (!summaries.is_empty()).then(|| summaries.concat().into());
+        let summary = (!summaries.is_empty()).then_some(joined);
         Ok(Event { summary, ..Event::default() })
     })
 }

@@ -1,6 +1,6 @@
 //! Kernels that turn each element into one other.
 
-use weir_core::{Element, Result, Tensor, error};
+use weir_core::{Bytes, Element, Result, Tensor};
 use weir_op::{Context, Kernel};
 
 pub fn each<T: Element, U: Element>(
@@ -15,13 +15,13 @@ pub fn map<T: Element, U: Element>(
     convert: impl Fn(&T) -> Result<U>,
 ) -> Result<Tensor> {
     let mut output = context.allocate(U::DTYPE, input.dims())?;
-    for (result, element) in output.elements_mut()?.iter_mut().zip(input.elements()?) {
+    let (strings, mut pace) =
+        (input.elements::<Bytes>().unwrap_or_default(), context.interruptions.pace());
+    for (at, (result, element)) in
+        output.elements_mut()?.iter_mut().zip(input.elements()?).enumerate()
+    {
+        pace.step(strings.get(at).map_or(0, Bytes::len))?;
         *result = convert(element)?;
     }
     Ok(output)
-}
-
-/// Makes room in a string that may grow far larger than the inputs.
-pub fn reserve(text: &mut Vec<u8>, more: usize) -> Result<()> {
-    text.try_reserve(more).map_err(|_| error!(ResourceExhausted, "out of memory for a string"))
 }

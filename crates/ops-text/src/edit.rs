@@ -1,6 +1,6 @@
 //! Changes case, strips white space and measures strings.
 
-use weir_core::{Bytes, Result, bail};
+use weir_core::{Bytes, Result, bail, try_copied};
 use weir_graph::Node;
 use weir_op::shape::like_first_input;
 use weir_op::text::trim;
@@ -10,18 +10,22 @@ use crate::each::each;
 
 pub const OPS: &[Op] = &[
     Op::new("StringLower", like_first_input, |node| {
-        recase(node, <[u8]>::to_ascii_lowercase, str::to_lowercase)
+        recase(node, <[u8]>::make_ascii_lowercase, str::to_lowercase)
     }),
     Op::new("StringUpper", like_first_input, |node| {
-        recase(node, <[u8]>::to_ascii_uppercase, str::to_uppercase)
+        recase(node, <[u8]>::make_ascii_uppercase, str::to_uppercase)
     }),
     Op::new("StringStrip", like_first_input, |_| each(|s: &Bytes| Ok(s.slice_ref(trim(s))))),
     Op::new("StringLength", like_first_input, length),
 ];
 
-fn recase(node: &Node, ascii: fn(&[u8]) -> Vec<u8>, unicode: fn(&str) -> String) -> Result<Kernel> {
+fn recase(node: &Node, ascii: fn(&mut [u8]), unicode: fn(&str) -> String) -> Result<Kernel> {
     match node.attr("encoding")? {
-        "" => each(move |string: &Bytes| Ok(Bytes::from(ascii(string)))),
+        "" => each(move |string: &Bytes| {
+            let mut text = try_copied(string)?;
+            ascii(&mut text);
+            Ok(Bytes::from(text))
+        }),
         "utf-8" => each(move |string: &Bytes| {
             // TensorFlow reads this form as a C string.
             let text = string.split(|&byte| byte == 0).next().unwrap_or_default();

@@ -2,13 +2,13 @@
 
 use weir_core::{
     Bool, Bytes, Complex32, Complex64, DType, Element, Result, bail, bf16, ensure, f16, try_filled,
-    with_element,
+    try_grow, with_element,
 };
 use weir_graph::Node;
 use weir_op::shape::like_first_input;
 use weir_op::{Kernel, Op};
 
-use crate::each::{each, reserve};
+use crate::each::each;
 
 pub const OPS: &[Op] = &[Op::new("AsString", like_first_input, as_string).stopping_gradients()];
 
@@ -48,7 +48,7 @@ fn as_string(node: &Node) -> Result<Kernel> {
     };
     match dtype {
         DType::String => written(move |string: &Bytes, text| {
-            reserve(text, format.width.max(string.len()))?;
+            try_grow(text, format.width.max(string.len()))?;
             text.resize(text.len() + format.width.saturating_sub(string.len()), b' ');
             text.extend_from_slice(string);
             Ok(())
@@ -184,7 +184,7 @@ impl Format {
 
     /// Widens the number that `write` appends.
     fn padded(self, text: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
-        reserve(text, self.width.max(self.precision + MOST_BESIDE_DECIMALS))?;
+        try_grow(text, self.width.max(self.precision + MOST_BESIDE_DECIMALS))?;
         let start = text.len();
         write(text);
         let number = &text[start..];

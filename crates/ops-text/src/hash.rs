@@ -8,7 +8,7 @@ use weir_op::shape::like_first_input;
 use weir_op::text::murmur;
 use weir_op::{Kernel, Op};
 
-use crate::each::each;
+use crate::each::{each, map};
 
 pub const OPS: &[Op] = &[
     Op::new("StringToHashBucket", like_first_input, |node| bucket(node, murmur))
@@ -55,15 +55,15 @@ fn fingerprint(node: &Node) -> Result<Kernel> {
         };
         let mut prints = context.allocate(DType::U8, &[rows, size_of::<u64>()])?;
         let hash = |bytes: &[u8]| fingerprint64(bytes).to_le_bytes();
-        let of_strings: Vec<u8>;
+        let of_strings;
         let bytes = if dtype == DType::String {
-            of_strings = data.elements::<Bytes>()?.iter().flat_map(|string| hash(string)).collect();
+            of_strings = map(context, data, |string: &Bytes| Ok(u64::from_ne_bytes(hash(string))))?;
             // A row of one string is not hashed a second time.
             if data.len() == rows {
-                prints.bytes_mut()?.copy_from_slice(&of_strings);
+                prints.bytes_mut()?.copy_from_slice(of_strings.bytes()?);
                 return Ok(prints);
             }
-            &of_strings[..]
+            of_strings.bytes()?
         } else {
             data.bytes()?
         };

@@ -1,12 +1,13 @@
 //! Joins the corresponding strings of several tensors, or the strings along axes or in
 //! segments of one.
 
-use weir_core::{Bytes, DType, PartialShape, Result, axis_index, bail, ensure, error, try_filled};
+use weir_core::{
+    Bytes, DType, PartialShape, Result, axis_index, bail, ensure, error, try_filled, try_grow,
+    try_joined,
+};
 use weir_graph::{Fact, Node};
 use weir_op::engine::strided::transpose;
 use weir_op::{Kernel, Op};
-
-use crate::each::reserve;
 
 pub const OPS: &[Op] = &[
     Op::new("StringJoin", join_shape, join).stopping_gradients(),
@@ -40,7 +41,7 @@ fn join(node: &Node) -> Result<Kernel> {
         for (index, joined) in output.elements_mut::<Bytes>()?.iter_mut().enumerate() {
             pieces.clear();
             pieces.extend(columns.iter().map(|column| &column[index % column.len()][..]));
-            *joined = pieces.join(&separator[..]).into();
+            *joined = try_joined(&pieces, &separator)?;
         }
         Ok(output)
     }))
@@ -83,15 +84,7 @@ fn reduce(node: &Node) -> Result<Kernel> {
                 (transpose(context, strings, &order)?, strings.len() / output.len());
             let groups = ordered.elements::<Bytes>()?.chunks(len);
             for (joined, group) in output.elements_mut::<Bytes>()?.iter_mut().zip(groups) {
-                let mut text = Vec::new();
-                let sizes = group.iter().map(|piece| piece.len() + separator.len());
-                reserve(&mut text, sizes.fold(0, usize::saturating_add))?;
-                text.extend_from_slice(&group[0]);
-                for piece in &group[1..] {
-                    text.extend_from_slice(&separator);
-                    text.extend_from_slice(piece);
-                }
-                *joined = text.into();
+                *joined = try_joined(group, &separator)?;
             }
         }
         Ok(output)
@@ -131,7 +124,7 @@ fn segments(node: &Node) -> Result<Kernel> {
         let width = (output.len() / count.max(1)).max(1);
         for (pieces, id) in strings.elements::<Bytes>()?.chunks(width).zip(ids) {
             for (text, piece) in texts[id as usize * width..].iter_mut().zip(pieces) {
-                reserve(text, separator.len() + piece.len())?;
+                try_grow(text, separator.len() + piece.len())?;
                 // As in TensorFlow, empty strings at the start get no separator.
                 if !text.is_empty() {
                     text.extend_from_slice(&separator);

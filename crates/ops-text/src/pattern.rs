@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 
 use regex::bytes::{Match, Regex};
-use weir_core::{Bool, Bytes, Result, error};
+use weir_core::{Bool, Bytes, Result, error, try_grow, try_reserved};
 use weir_graph::{Fact, Node};
 use weir_op::shape::like_first_input;
 use weir_op::{Kernel, Op};
 
-use crate::each::{each, map, reserve};
+use crate::each::{each, map};
 
 pub const OPS: &[Op] = &[
     Op::new("StaticRegexFullMatch", like_first_input, static_match),
@@ -66,7 +66,7 @@ fn replacer(
     let needs_groups = template.as_ref().is_some_and(|template| template.contains(&b'$'));
     Ok(move |string: &Bytes| {
         let Some(template) = &template else { return Ok(string.clone()) };
-        let (mut result, mut copied) = (Vec::with_capacity(string.len()), 0);
+        let (mut result, mut copied) = (try_reserved(string.len())?, 0);
         // An empty match inside a character does not count.
         let is_inside = |at: usize| string.get(at).is_some_and(|byte| byte & 0xc0 == 0x80);
         let counts = |found: &Match| !(found.is_empty() && is_inside(found.start()));
@@ -79,7 +79,7 @@ fn replacer(
             {
                 skip(groups.get_match(), &mut result);
                 // Any few bytes of the template may stand for the whole match.
-                reserve(
+                try_grow(
                     &mut result,
                     template.len().saturating_mul(groups.get_match().len() / 4 + 2),
                 )?;
@@ -88,7 +88,7 @@ fn replacer(
         } else {
             for found in regex.find_iter(string).filter(counts).take(most) {
                 skip(found, &mut result);
-                reserve(&mut result, template.len())?;
+                try_grow(&mut result, template.len())?;
                 result.extend(template);
             }
         }

@@ -1,7 +1,7 @@
 //! Splits strings into tokens, which come out as a sparse matrix with a row for each string.
 
 use smallvec::smallvec;
-use weir_core::{Bytes, DType, PartialShape, Result, Tensor, try_reserved};
+use weir_core::{Bytes, DType, PartialShape, Result, Tensor, try_grow, try_reserved};
 use weir_graph::{Fact, Node};
 use weir_op::{Kernel, Op};
 
@@ -29,12 +29,20 @@ fn kernel(
         let separator = inputs[1].item::<Bytes>()?;
         let strings = inputs[0].elements::<Bytes>()?;
         let (mut spans, mut counts) = (Vec::new(), Vec::with_capacity(rows));
+        let mut pace = context.interruptions.pace();
         for string in strings {
-            let before = spans.len();
+            pace.step(string.len())?;
+            let (before, mut room) = (spans.len(), Ok(()));
             split(string, separator, &mut |token| {
                 let start = token.as_ptr().addr() - string.as_ptr().addr();
-                spans.push(start..start + token.len());
+                if spans.len() == spans.capacity() && room.is_ok() {
+                    room = try_grow(&mut spans, 1);
+                }
+                if room.is_ok() {
+                    spans.push(start..start + token.len());
+                }
             });
+            room?;
             counts.push(spans.len() - before);
         }
         let mut indices = context.allocate(DType::I64, &[spans.len(), 2])?;

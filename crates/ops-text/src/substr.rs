@@ -30,7 +30,9 @@ fn kernel(node: &Node) -> Result<Kernel> {
         let strings = broadcast_to(context, strings, &dims)?;
         let mut parts = context.allocate(DType::String, &dims)?;
         let pairs = parts.elements_mut()?.iter_mut().zip(strings.elements::<Bytes>()?);
+        let mut pace = context.interruptions.pace();
         for ((part, string), (&start, &len)) in pairs.zip(starts.iter().zip(&lens).cycle()) {
+            pace.step(string.len())?;
             *part = string.slice(find(string, start, len).ok_or_else(|| {
                 let string = string.escape_ascii();
                 error!(InvalidArgument, "pos {start} with len {len} is out of range for '{string}'")

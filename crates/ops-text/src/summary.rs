@@ -3,7 +3,7 @@
 use std::iter::repeat_n;
 use std::str::FromStr;
 
-use weir_core::{Bytes, DType, Result, Tensor, bf16, f16, with_element};
+use weir_core::{Bytes, DType, Result, Tensor, bf16, f16, try_grow, with_element};
 
 use crate::format::shortest;
 
@@ -115,11 +115,16 @@ impl<'a> Summary<'a> {
     }
 
     fn element(&mut self, at: usize, has_quotes: bool) -> Result<()> {
+        const LONGEST_NUMBER: usize = 32;
         let tensor = self.tensor;
+        // Each axis may add two brackets, a line break and an indent.
+        try_grow(self.text, LONGEST_NUMBER + 4 * tensor.rank())?;
         let text = match tensor.dtype() {
             DType::String => {
                 self.add_if(has_quotes, "\"");
-                escape(&tensor.elements::<Bytes>()?[at], self.text);
+                let string = &tensor.elements::<Bytes>()?[at];
+                try_grow(self.text, br"\000".len() * string.len())?;
+                escape(string, self.text);
                 self.add_if(has_quotes, "\"");
                 return Ok(());
             }

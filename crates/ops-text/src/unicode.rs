@@ -1,6 +1,6 @@
 //! Converts between strings and ragged rows of code points, and between encodings.
 
-use weir_core::{Bytes, DType, PartialShape, Result, Tensor, ensure};
+use weir_core::{Bytes, DType, PartialShape, Result, Tensor, ensure, try_grow, try_reserved};
 use weir_graph::{Fact, Node};
 use weir_op::engine::splits::row_ranges;
 use weir_op::shape::like_first_input;
@@ -51,9 +51,12 @@ fn decode(node: &Node) -> Result<Kernel> {
     let (encoding, errors) = (Encoding::named(node.attr("input_encoding")?)?, Errors::of(node)?);
     let replaces_controls: bool = node.attr("replace_control_characters")?;
     let (splits_type, outputs) = (node.outputs()[0].dtype, node.outputs().len());
-    Ok(Kernel::multiple(move |_, inputs| {
+    Ok(Kernel::multiple(move |context, inputs| {
         let (mut splits, mut points, mut offsets) = (vec![0], Vec::new(), Vec::new());
+        let mut pace = context.interruptions.pace();
         for string in inputs[0].elements::<Bytes>()? {
+            pace.step(string.len())?;
+            try_grow(&mut points, string.len()).and(try_grow(&mut offsets, string.len()))?;
             for (offset, character) in encoding.characters(string) {
                 ensure!(
                     character.is_some() || !errors.is_strict,
@@ -110,7 +113,7 @@ fn transcode(node: &Node) -> Result<Kernel> {
     let (target, errors) = (Encoding::named(node.attr("output_encoding")?)?, Errors::of(node)?);
     let replaces_controls: bool = node.attr("replace_control_characters")?;
     each(move |string: &Bytes| {
-        let mut bytes = Vec::with_capacity(string.len());
+        let mut bytes = try_reserved(string.len())?;
         for (offset, character) in source.characters(string) {
             let character = character.filter(|&character| !replaces_controls || character >= ' ');
             ensure!(

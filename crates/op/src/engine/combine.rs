@@ -1,8 +1,10 @@
 //! Writes slices into a tensor by index, or combines them with what is there.
 
+use std::cell::OnceCell;
+
 use weir_core::{
-    Bool, Bytes, Cell, Complex32, Complex64, DType, Result, Tensor, bf16, ensure, f16, with_cell,
-    with_element,
+    Bool, Bytes, Cell, Complex32, Complex64, DType, Result, Tensor, bf16, ensure, f16, try_joined,
+    with_cell, with_element,
 };
 use weir_kernels::{Pool, dispatch};
 
@@ -84,7 +86,7 @@ pub fn place(
     let (dtype, mut placing) = (target.dtype(), Placing { target, slices, positions, updates });
     match (combine, dtype) {
         (Assign, _) => with_cell!(dtype, T => placing.run::<T>(|_, new| T::clone(new))),
-        (Add, DType::String) => placing.run::<Bytes>(|a, b| [&a[..], b].concat().into()),
+        (Add, DType::String) => placing.append(),
         (Add, DType::Bool) => placing.run::<Bool>(|a, b| (a.get() || b.get()).into()),
         (Subtract, DType::Bool) => placing.run::<Bool>(|a, b| (a != b).into()),
         (Min | Max, _) => with_element!(dtype, T in [
@@ -134,6 +136,17 @@ struct Placing<'a> {
 }
 
 impl Placing<'_> {
+    fn append(&mut self) -> Result<()> {
+        let failure = OnceCell::new();
+        self.run::<Bytes>(|a, b| match failure.get() {
+            None => {
+                try_joined(&[a, b], b"").map_err(|error| failure.set(error)).unwrap_or(a.clone())
+            }
+            Some(_) => a.clone(),
+        })?;
+        failure.into_inner().map_or(Ok(()), Err)
+    }
+
     fn run<T: Cell>(&mut self, combine: impl Fn(&T, &T) -> T) -> Result<()> {
         let Slices { choices, inner, .. } = self.slices;
         let mut updates = self.updates.cells::<T>()?.chunks_exact(inner);

@@ -2,7 +2,8 @@
 
 use smallvec::smallvec;
 use weir_core::{
-    DType, Dims, PartialShape, Result, Tensor, bail, element_count, ensure, error, with_cell,
+    DType, Dims, PartialShape, Result, Tensor, bail, element_count, ensure, error, try_grow,
+    with_cell,
 };
 
 use crate::{Context, Outputs};
@@ -174,8 +175,7 @@ pub fn prepend(first: usize, rest: &[usize]) -> Dims {
 
 /// Makes room for `len` items in all.
 pub fn grow<T>(items: &mut Vec<T>, len: usize) -> Result<()> {
-    let more = len.saturating_sub(items.len());
-    items.try_reserve(more).map_err(|_| error!(ResourceExhausted, "out of memory for {len} items"))
+    try_grow(items, len.saturating_sub(items.len()))
 }
 
 /// The number of rows, their shape and their number of elements.

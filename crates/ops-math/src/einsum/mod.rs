@@ -3,7 +3,7 @@
 mod equation;
 
 use smallvec::SmallVec;
-use weir_core::{Dims, PartialShape, Result, Tensor};
+use weir_core::{Dims, PartialShape, Result, Tensor, element_count};
 use weir_graph::{Fact, Node};
 use weir_op::engine::number::{Complex, Number};
 use weir_op::engine::product::multiply;
@@ -40,6 +40,7 @@ fn einsum<T: Number>(context: &Context, equation: &Equation, inputs: &Inputs) ->
     let shapes: SmallVec<[_; 2]> = shapes.iter().filter_map(PartialShape::dims).collect();
     let Resolved { inputs: labels, output, output_dims } = equation.resolve(&shapes)?;
     let dims: Dims = output_dims.into_iter().flatten().collect();
+    element_count(&dims)?;
     if inputs.iter().any(Tensor::is_empty) {
         return context.zeros(T::DTYPE, &dims);
     }

@@ -3,7 +3,8 @@
 use std::cmp::Ordering;
 use std::collections::{BinaryHeap, HashMap};
 
-use weir_core::{Result, ensure, error, try_filled};
+use weir_core::{Result, ensure, error, try_filled, try_grow};
+use weir_op::Pace;
 
 use super::decode::Path;
 use super::{NEVER, either, normalize};
@@ -85,7 +86,7 @@ impl Beam {
         Ok(Self { width, members, prefixes: vec![empty], numbers: HashMap::new(), chances })
     }
 
-    pub fn advance(&mut self, logits: &[f64]) -> Result<()> {
+    pub fn advance(&mut self, logits: &[f64], pace: &mut Pace) -> Result<()> {
         self.chances.copy_from_slice(logits);
         normalize(&mut self.chances);
         let (members, blank) =
@@ -103,6 +104,7 @@ impl Beam {
             self.admit(prefix, Chances::new(before.total + self.chances[blank], label))?;
         }
         for &Member { prefix, .. } in &members {
+            pace.step(blank)?;
             if self.has_room(self.prefixes[prefix].before.total) {
                 (0..blank).try_for_each(|label| self.extend(prefix, label))?;
             }
@@ -122,7 +124,8 @@ impl Beam {
             (Some(prefix), _) if self.prefixes[prefix].now.total != NEVER => return Ok(()),
             (Some(prefix), true) => prefix,
             (None, true) => {
-                self.prefixes.try_reserve(1).and(self.numbers.try_reserve(1)).map_err(exhausted)?;
+                try_grow(&mut self.prefixes, 1)?;
+                self.numbers.try_reserve(1).map_err(exhausted)?;
                 self.numbers.insert((parent, label), self.prefixes.len());
                 let origin = Some((parent, label));
                 self.prefixes.push(Prefix { origin, before: Chances::NONE, now: Chances::NONE });

@@ -60,10 +60,11 @@ fn beam_search(node: &Node) -> Result<Kernel> {
     let (merges, width, paths): (bool, usize, _) =
         (node.attr("merge_repeated")?, node.attr("beam_width")?, path_count(node));
     Ok(Kernel::multiple(move |context, inputs| {
+        let interruptions = context.interruptions;
         decode(context, inputs, (paths, width), &|steps, classes| {
-            let mut beam = Beam::new(width, classes)?;
+            let (mut beam, mut pace) = (Beam::new(width, classes)?, interruptions.pace());
             for logits in steps {
-                beam.advance(logits)?;
+                beam.advance(logits, &mut pace)?;
             }
             let mut best = beam.best(paths)?;
             best.iter_mut().filter(|_| merges).for_each(|path| path.labels.dedup());

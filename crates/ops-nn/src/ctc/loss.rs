@@ -92,15 +92,20 @@ impl Rules {
             },
         );
         let mut examples = examples.collect::<Result<Vec<_>>>()?;
-        context.pool.for_rows(&mut examples, 1, time * classes * STEP_CYCLES, |_, examples| {
-            for example in examples {
-                let (used, unused) = example.logits.split_at_mut(example.steps * classes);
-                unused.fill(0.0);
-                if example.steps > 0 {
-                    example.loss = self.differentiate(&example.states, used, classes);
+        context.pool.for_rows(
+            &mut examples,
+            1,
+            STEP_CYCLES.saturating_mul(time * classes),
+            |_, examples| {
+                for example in examples {
+                    let (used, unused) = example.logits.split_at_mut(example.steps * classes);
+                    unused.fill(0.0);
+                    if example.steps > 0 {
+                        example.loss = self.differentiate(&example.states, used, classes);
+                    }
                 }
-            }
-        });
+            },
+        );
         let losses =
             examples.into_iter().map(|example| example.loss).collect::<Result<Vec<_>>>()?;
         let results = [Tensor::new(&[batch], &losses)?, transpose(context, &logits, &[1, 0, 2])?];

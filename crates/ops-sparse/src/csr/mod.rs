@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use weir_core::{Cell, DType, Dims, Object, Opaque, PartialShape, Result, Tensor};
-use weir_core::{element_count, ensure, try_filled, with_cell};
+use weir_core::{element_count, ensure, try_copied, try_filled, with_cell};
 use weir_graph::{Fact, Node};
 use weir_op::engine::combine::Combine;
 use weir_op::state::same_type;
@@ -55,7 +55,7 @@ impl Csr {
         let mut starts = try_filled(0, element_count(&dims[..dims.len() - 1])? + 1)?;
         places.iter().for_each(|[row, _]| starts[row + 1] += 1);
         (1..starts.len()).for_each(|row| starts[row] += starts[row - 1]);
-        let (mut next, mut columns) = (starts.clone(), vec![0; places.len()]);
+        let (mut next, mut columns) = (try_copied(&starts)?, vec![0; places.len()]);
         let targets = places.iter().map(|&[row, column]| {
             columns[next[row]] = column;
             next[row] += 1;

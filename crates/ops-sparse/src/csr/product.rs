@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use weir_core::{
-    Complex32, DType, Dim, PartialShape, Result, Tensor, ensure, merge_dims, try_filled,
-    with_element,
+    Complex32, DType, Dim, PartialShape, Result, Tensor, element_count, ensure, merge_dims,
+    try_filled, try_grow, with_element,
 };
 use weir_graph::{Fact, Node};
 use weir_op::engine::cast::cast;
@@ -188,9 +188,11 @@ fn multiply<T: Number>(
     let dims = product_dims(&a.dims, &b.dims)?;
     let ([batch, height, width], [b_batch, depth, _]) = (sizes(&dims), b.sizes());
     let mut sums: Vec<Option<T>> = try_filled(None, width)?;
-    let (mut starts, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
-    for row in 0..weir_core::element_count(&[batch, height])? {
+    let rows = element_count(&[batch, height])?;
+    let (mut starts, mut columns, mut values) = (try_filled(0, rows + 1)?, Vec::new(), Vec::new());
+    for row in 0..rows {
         context.may_wait()?;
+        try_grow(&mut columns, width.min(right.len()))?;
         for at in a.row(row % (a.starts.len() - 1)) {
             for other in b.row(row / height % b_batch * depth + a.columns[at]) {
                 let sum = sums[b.columns[other]].get_or_insert_with(|| {
@@ -202,8 +204,9 @@ fn multiply<T: Number>(
         }
         let touched = &mut columns[starts[row]..];
         touched.sort_unstable();
+        try_grow(&mut values, touched.len())?;
         values.extend(touched.iter().filter_map(|&column| sums[column].take()));
-        starts.push(columns.len());
+        starts[row + 1] = columns.len();
     }
     Ok(Csr { dims, starts, columns, values: Tensor::new(&[values.len()], &values)? })
 }

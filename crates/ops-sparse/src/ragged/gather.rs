@@ -1,11 +1,11 @@
 //! Picks rows of a ragged tensor by index.
 
-use weir_core::{DType, PartialShape, Result, ensure};
+use weir_core::{DType, PartialShape, Result, ensure, try_grow};
 use weir_graph::{Fact, Node};
 use weir_op::engine::gather::pick_along;
 use weir_op::{Kernel, Op};
 
-use super::{Levels, make_room};
+use super::Levels;
 use crate::gradient;
 use crate::shape::{check_ranks, with_first_dim};
 
@@ -42,7 +42,7 @@ fn kernel(node: &Node) -> Result<Kernel> {
         for (at, &index) in indices.to_ints()?.iter().enumerate() {
             ensure!((index as usize) < rows, "indices[{at}] = {index} is not in [0, {rows})");
             let held = picked.append(&source.0, index as usize..index as usize + 1)?;
-            make_room(&mut origins, held.len())?;
+            try_grow(&mut origins, held.len())?;
             origins.extend(held.map(|origin| origin as i64));
         }
         // A scalar index removes the outermost axis.

@@ -7,7 +7,7 @@ pub mod variant;
 
 use std::ops::Range;
 
-use weir_core::{DType, Result, Tensor, ensure, error, try_filled};
+use weir_core::{DType, Result, Tensor, ensure, try_filled, try_grow};
 
 /// The splits of each ragged axis, outermost first. Each rises, and stays within the next level.
 struct Levels(Vec<Vec<i64>>);
@@ -45,7 +45,8 @@ impl Levels {
     fn append(&mut self, source: &[Vec<i64>], mut rows: Range<usize>) -> Result<Range<usize>> {
         for (own, splits) in self.0.iter_mut().zip(source) {
             let shift = own[own.len() - 1] - splits[rows.start];
-            make_room(own, rows.len())?;
+            ensure!(splits[rows.end].checked_add(shift).is_some(), "the rows hold too many values");
+            try_grow(own, rows.len())?;
             own.extend(splits[rows.start + 1..=rows.end].iter().map(|split| split + shift));
             rows = splits[rows.start] as usize..splits[rows.end] as usize;
         }
@@ -55,9 +56,4 @@ impl Levels {
     fn tensors(&self, dtype: DType) -> impl Iterator<Item = Result<Tensor>> {
         self.0.iter().map(move |splits| Tensor::from_ints(dtype, &[splits.len()], splits))
     }
-}
-
-/// Repeated rows can make a result far larger than its inputs.
-fn make_room(list: &mut Vec<i64>, more: usize) -> Result<()> {
-    list.try_reserve(more).map_err(|_| error!(ResourceExhausted, "out of memory for ragged rows"))
 }

@@ -8,6 +8,7 @@ use weir_core::{
 use weir_graph::{Fact, Node};
 use weir_op::engine::combine::Combine;
 use weir_op::engine::splits::row_ranges;
+use weir_op::state::zeros_like;
 use weir_op::{Context, Kernel, Op, Outputs};
 
 use super::Levels;
@@ -40,7 +41,7 @@ impl RaggedTensor {
 
 impl Opaque for RaggedTensor {
     fn zeros_like(&self) -> Result<Object> {
-        Ok(Self { values: self.values.zeros_like()?, ..self.clone() }.into_object())
+        Ok(Self { values: zeros_like(&self.values)?, ..self.clone() }.into_object())
     }
 
     fn plus(&self, other: &Object) -> Result<Object> {

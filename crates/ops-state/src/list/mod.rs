@@ -17,7 +17,7 @@ use weir_core::{DType, Object, Opaque, PartialShape, Result, Tensor, VariantPart
 use weir_graph::{Fact, Node};
 
 use weir_op::engine::rows::{check_item, grow};
-use weir_op::state::{held_shape, same_type, sum};
+use weir_op::state::{held_shape, same_type, sum, zeros_like};
 
 #[derive(Clone, Debug)]
 struct List {
@@ -35,7 +35,7 @@ impl Opaque for List {
     }
 
     fn zeros_like(&self) -> Result<Object> {
-        let items = self.items.iter().map(|item| item.as_ref().map(Tensor::zeros_like).transpose());
+        let items = self.items.iter().map(|item| item.as_ref().map(zeros_like).transpose());
         Ok(self.with_items(self.item_shape.clone(), items.collect::<Result<_>>()?))
     }
 

@@ -56,7 +56,8 @@ impl<K: Key> Dense<K> {
                 "the deleted key {deleted:?} must be another one like the empty {empty:?}"
             );
         }
-        let owned = |key: &Tensor| Ok(key.elements()?.iter().map(K::detached).collect());
+        let owned =
+            |key: &Tensor| key.elements()?.iter().map(K::detached).collect::<Result<Vec<_>>>();
         let table = Self {
             key_dims,
             empty: owned(empty)?,
@@ -119,8 +120,7 @@ impl<K: Key> Dense<K> {
 
     fn set_key(&mut self, bucket: usize, key: &[K]) -> Result<()> {
         let cells = self.keys.elements_mut::<K>()?[bucket * key.len()..].iter_mut();
-        cells.zip(key).for_each(|(cell, part)| *cell = part.detached());
-        Ok(())
+        cells.zip(key).try_for_each(|(cell, part)| part.detached().map(|part| *cell = part))
     }
 
     /// Inserts without growing. What came before a refused key stays.

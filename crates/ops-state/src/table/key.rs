@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::hash::Hash;
 
-use weir_core::{Bytes, Element};
+use weir_core::{Bytes, Element, Result, try_copied};
 use weir_op::text::murmur;
 
 pub trait Key: Element + Debug + Eq + Hash {
@@ -11,8 +11,8 @@ pub trait Key: Element + Debug + Eq + Hash {
     fn fingerprint(&self) -> u64;
 
     /// A copy that keeps nothing else alive.
-    fn detached(&self) -> Self {
-        self.clone()
+    fn detached(&self) -> Result<Self> {
+        Ok(self.clone())
     }
 }
 
@@ -33,7 +33,7 @@ impl Key for Bytes {
         murmur(self)
     }
 
-    fn detached(&self) -> Self {
-        Self::copy_from_slice(self)
+    fn detached(&self) -> Result<Self> {
+        try_copied(self).map(Self::from)
     }
 }

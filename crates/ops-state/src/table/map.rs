@@ -63,7 +63,7 @@ impl<K: Key> Store for Map<K> {
         self.reserve(rows.iter().filter(|&&row| row < 0).count())?;
         for (row, key) in rows.iter_mut().zip(keys.elements::<K>()?).filter(|(row, _)| **row < 0) {
             let next = self.rows.len() as i64;
-            let entry = self.rows.entry(key.detached());
+            let entry = self.rows.entry(key.detached()?);
             *row = *entry.or_insert_with(|| self.free.pop().unwrap_or(next));
         }
         set_rows(&mut self.values, &rows, values)
