@@ -21,13 +21,14 @@ use crate::gradients::differentiate;
 pub type Verdict<T = ()> = Result<T, Box<dyn Error>>;
 
 /// One recorded run, in terms of an imported graph.
+#[derive(Clone)]
 pub struct Call {
     pub feeds: Vec<Edge>,
     pub values: Vec<Tensor>,
     pub fetches: Vec<Edge>,
     pub targets: Vec<NodeId>,
     /// For the first pass and for the second: the outputs, or the status code.
-    outcomes: [Result<Vec<Tensor>, i32>; 2],
+    pub outcomes: [Result<Vec<Tensor>, i32>; 2],
 }
 
 pub fn replay(case: &Case) -> Verdict {
