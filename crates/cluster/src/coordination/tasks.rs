@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use weir_core::{Code, DeviceName, Error, Result, error};
+use weir_core::{Code, DeviceName, Error, Result, ensure, error};
 use weir_proto::CoordinationServiceConfig;
 use weir_rpc::wire::*;
 use weir_rpc::{Reply, Routes, milliseconds};
@@ -55,11 +55,15 @@ pub fn route(routes: &mut Routes, host: &Arc<Host>) {
 impl Tasks {
     /// Those of the listed jobs, or else all.
     pub fn new(roster: &Roster, config: &CoordinationServiceConfig) -> Result<Self> {
-        const MAX_TASKS: i32 = 1 << 20;
+        const MAX_TASKS: i64 = 1 << 20;
         let jobs = config.coordinated_job_list.iter();
-        let listed = jobs.flat_map(|job| {
-            (0..job.num_tasks.min(MAX_TASKS)).map(|index| task_name(&job.name, index))
-        });
+        let count: i64 = jobs.clone().map(|job| i64::from(job.num_tasks.max(0))).sum();
+        ensure!(
+            count <= MAX_TASKS,
+            "{count} tasks are too many to coordinate: the most is {MAX_TASKS}"
+        );
+        let listed =
+            jobs.flat_map(|job| (0..job.num_tasks).map(|index| task_name(&job.name, index)));
         let listed = listed.collect::<Result<Vec<_>>>()?;
         let names =
             if listed.is_empty() { roster.addresses.keys().cloned().collect() } else { listed };

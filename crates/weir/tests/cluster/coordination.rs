@@ -47,6 +47,15 @@ fn with_guests() -> Remote {
 }
 
 #[test]
+fn too_many_tasks_are_refused() {
+    let jobs = r#"coordinated_job_list { name: "crowd" num_tasks: 1000000 } "#.repeat(1000);
+    let server_def = server_def(&COORDINATED.replace("heartbeat", &(jobs + "heartbeat")));
+    let request = CreateContextRequest { server_def, context_id: 1, ..Default::default() };
+    let error = Remote::start("").call(request).unwrap_err();
+    assert!(error.message().contains("too many to coordinate"), "{error}");
+}
+
+#[test]
 fn keys_are_counted_up_and_listed() {
     let remote = leader();
     let insert = |key: &str, value: &'static str, allow_overwrite| {

@@ -4,6 +4,7 @@ mod connections;
 mod coordination;
 mod damaged;
 mod groups;
+mod script;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,6 +14,9 @@ use weir::Server;
 use weir_core::{Bytes, Result};
 use weir_proto::text;
 use weir_rpc::{Peer, Reactor, Request, within};
+
+/// A server that is given it picks a port, and a connection to it is refused.
+const NOWHERE: &str = "127.0.0.1:0";
 
 /// A server, and a client of it.
 struct Remote {
@@ -26,7 +30,8 @@ fn encoded(message: &str, text: &str) -> Bytes {
 }
 
 fn server_def(config: &str) -> Bytes {
-    let cluster = r#"cluster { job { name: "worker" tasks { key: 0 value: "127.0.0.1:0" } } }"#;
+    let cluster =
+        format!(r#"cluster {{ job {{ name: "worker" tasks {{ key: 0 value: "{NOWHERE}" }} }} }}"#);
     encoded("ServerDef", &format!(r#"{cluster} job_name: "worker" protocol: "grpc" {config}"#))
 }
 
