@@ -5,7 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from python_tests.binding import Model, call, ffi, tf
-from python_tests.cluster.tasks import GRAPH
+from python_tests.cluster.tasks import GRAPH, weir_client
+from python_tests.wire import FLOAT, node
+
+NEGATION = node("x", "Placeholder", dtype=FLOAT) + node("y", "Neg", "x", T=FLOAT)
+waits_for_its_master = weir_client("TensorFlow waits for a missing master without limit")
 
 
 class Remote(Model):

@@ -22,6 +22,7 @@ from python_tests.wire import field, number
 
 WEIR = str(PREFIX / "lib/libtensorflow.so.2")
 PEER_LIBRARIES = os.environ.get("PEER_LIBRARIES", WEIR).split(",")
+HAS_TENSORFLOW = {LIBRARY, *PEER_LIBRARIES} != {WEIR}
 PS, A, B = (
     f"/job:{job}/replica:0/task:{n}" for job, n in [("ps", 0), ("worker", 0), ("worker", 1)]
 )
@@ -29,8 +30,20 @@ CPU = "/device:CPU:0"
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 GRAPH = (ROOT / "fixtures/cluster/graph.pb").read_bytes()
 
-weir_client = pytest.mark.skipif(LIBRARY != WEIR, reason="TensorFlow's client differs here")
-weir_peers = pytest.mark.skipif([WEIR] != PEER_LIBRARIES, reason="TensorFlow's server differs here")
+
+def weir_client(reason):
+    """Skips the test if its own process has TensorFlow."""
+    return pytest.mark.skipif(LIBRARY != WEIR, reason=reason)
+
+
+def weir_peers(reason):
+    """Skips the test if any other process has TensorFlow."""
+    return pytest.mark.skipif(set(PEER_LIBRARIES) != {WEIR}, reason=reason)
+
+
+def weir_peer(index, reason):
+    """Skips the test if that other process has TensorFlow. The first is the master or leader."""
+    return pytest.mark.skipif(PEER_LIBRARIES[index % len(PEER_LIBRARIES)] != WEIR, reason=reason)
 
 
 def require_loopback_alone():
@@ -39,7 +52,7 @@ def require_loopback_alone():
         pytest.exit("TensorFlow's servers may run only in a network namespace with loopback alone")
 
 
-if {LIBRARY, *PEER_LIBRARIES} != {WEIR}:
+if HAS_TENSORFLOW:
     require_loopback_alone()
 
 PORT_HOLDERS: deque[socket.socket] = deque()

@@ -11,6 +11,7 @@ from python_tests.binding import LIBRARY, call, ffi, tf
 from python_tests.cluster.client import Client
 from python_tests.cluster.tasks import (
     CPU,
+    PEER_LIBRARIES,
     WEIR,
     A,
     B,
@@ -18,6 +19,7 @@ from python_tests.cluster.tasks import (
     halt,
     meet,
     together,
+    weir_peer,
     weir_peers,
 )
 from python_tests.eager import FLOAT
@@ -75,23 +77,31 @@ def test_collectives_span_processes(count):
     together(run_collectives, count, COLLECTIVE)
 
 
-def run_other_collectives(client, rank, count):
-    rows = np.float32([[10 * rank + n] for n in range(count)])
-    swapped = client.get("CollectiveAllToAllV2", rows, count, 1, 1, [])
+def rows_of(rank, count):
+    return np.float32([[10 * rank + n] for n in range(count)])
+
+
+def swap(client, rank, count):
+    swapped = client.get("CollectiveAllToAllV2", rows_of(rank, count), count, 1, 1, [])
     assert swapped.tolist() == [[10 * n + rank] for n in range(count)]
-    share = client.get(
-        "CollectiveReduceScatterV2", rows, count, 1, 2, [], merge_op=b"Add", final_op=b"Id"
-    )
-    assert share.tolist() == [[sum(10 * n + rank for n in range(count))]]
     communicator = client.run("CollectiveInitializeCommunicator", 2, rank, count)
-    assert list(
-        client.get("CollectiveReduceV3", rows[0], communicator, np.int32([]), reduction=b"Add")
-    ) == [30]
+    inputs = np.float32([10 * rank]), communicator, np.int32([])
+    assert list(client.get("CollectiveReduceV3", *inputs, reduction=b"Add")) == [30]
 
 
-@weir_peers
-def test_the_other_collectives_span_processes():
-    together(run_other_collectives, 3, COLLECTIVE)
+def test_all_to_all_and_communicators_span_processes():
+    together(swap, 3, COLLECTIVE)
+
+
+def scatter(client, rank, count):
+    inputs = rows_of(rank, count), count, 1, 1, []
+    share = client.get("CollectiveReduceScatterV2", *inputs, merge_op=b"Add", final_op=b"Id")
+    assert share.tolist() == [[sum(10 * n + rank for n in range(count))]]
+
+
+@weir_peers("TensorFlow has no reduce-scatter for CPUs")
+def test_reduce_scatter_spans_processes():
+    together(scatter, 2, COLLECTIVE)
 
 
 def disagree(client, rank, count):
@@ -99,7 +109,6 @@ def disagree(client, rank, count):
         reduce(client, np.ones(40 + rank, np.float32), count, 1)
 
 
-@weir_peers
 def test_members_that_disagree_all_fail():
     together(disagree, 2, COLLECTIVE)
 
@@ -119,7 +128,6 @@ def abort_and_recover(client, rank, count):
     assert list(reduce(client, np.float32([2]), count, 1)) == [2 * count]
 
 
-@weir_peers
 def test_an_abort_reaches_all_members_and_setting_up_again_ends_it():
     together(abort_and_recover, 3, COORDINATED)
 
@@ -137,7 +145,6 @@ def lose_a_member(client, rank, count):
         call(tf.TFE_CollectiveOpsCheckPeerHealth, client.context, B.encode(), 10_000)
 
 
-@weir_peers
 def test_a_member_that_dies_fails_the_others():
     together(lose_a_member, 3, COLLECTIVE, doomed=[1])
 
@@ -150,15 +157,21 @@ def lose_before_the_first_op(client, rank, count):
         reduce(client, np.float32([1]), count, 1)
 
 
-@weir_peers
+NO_CENSUS = weir_peer(0, "TensorFlow's leader waits for a lost member without limit")
+ENDLESS = weir_peer(1, "TensorFlow's members wait for a missing leader without limit")
+
+
 @pytest.mark.parametrize(
     ("doomed", "how"),
-    [(1, signal.SIGKILL), (1, signal.SIGSTOP), (0, signal.SIGKILL)],
-    ids=["killed", "frozen", "leader"],
+    [
+        pytest.param(2, signal.SIGKILL, id="killed", marks=NO_CENSUS),
+        pytest.param(2, signal.SIGSTOP, id="frozen", marks=NO_CENSUS),
+        pytest.param(0, signal.SIGKILL, id="leader", marks=ENDLESS),
+    ],
 )
 def test_a_member_that_is_lost_before_its_group_forms_fails_the_others(doomed, how):
     environment = IMPATIENT | {"DOOMED": str(doomed), "SIGNAL": str(int(how))}
-    together(lose_before_the_first_op, 3, COLLECTIVE, [doomed], environment)
+    together(lose_before_the_first_op, 3 if doomed else 2, COLLECTIVE, [doomed], environment)
 
 
 def lose_the_source(client, rank, count):
@@ -171,7 +184,7 @@ def lose_the_source(client, rank, count):
         client.get("CollectiveBcastRecvV2", count, 1, 2, np.int32([2]), T=FLOAT)
 
 
-@weir_peers
+@NO_CENSUS
 def test_a_broadcast_whose_source_is_lost_fails():
     together(lose_the_source, 3, COLLECTIVE, [1], IMPATIENT)
 
@@ -214,13 +227,8 @@ def use_keys_in_a_kernel(client, rank, count):
         assert tf.TF_CoordinationServiceIsInitialized(agent)
         call(tf.TF_CoordinationServiceInsertKeyValue, *key, b"a\0b", 3, agent)
         assert contents(call(tf.TF_CoordinationServiceTryGetKeyValue, *key, agent)) == b"a\0b"
-        assert (
-            contents(
-                call(tf.TF_CoordinationServiceGetKeyValue, b"kernel/%d" % (1 - rank), 8, agent)
-            )
-            == b"a\0b"
-        )
-        barrier(client, "read")
+        other = b"plain/%d" % (1 - rank), 7
+        assert contents(call(tf.TF_CoordinationServiceGetKeyValue, *other, agent)) == b"here"
         call(tf.TF_CoordinationServiceDeleteKeyValue, *key, agent)
         with fails("NOT_FOUND"):
             call(tf.TF_CoordinationServiceTryGetKeyValue, *key, agent)
@@ -228,10 +236,13 @@ def use_keys_in_a_kernel(client, rank, count):
             call(tf.TF_CoordinationServiceGetKeyValueWithTimeout, *key, 1, agent)
         put(context, 1.0)
 
-    assert client.get(implement(define([], ["y: float"]), compute)) == 1 and not MISHAPS
+    call(tf.TFE_InsertConfigKeyValue, client.context, b"plain/%d" % rank, b"here")
+    if LIBRARY == WEIR:
+        result = client.get(implement(define([], ["y: float"]), compute))
+        assert (MISHAPS, result.tolist()) == ([], 1), MISHAPS
 
 
-@weir_peers
+@pytest.mark.skipif(WEIR not in PEER_LIBRARIES, reason="TensorFlow does not export these functions")
 def test_a_plugins_kernel_uses_the_keys():
     together(use_keys_in_a_kernel, 2, COORDINATED)
 

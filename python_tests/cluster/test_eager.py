@@ -19,7 +19,6 @@ from python_tests.cluster.tasks import (
     free_address,
     soon,
     weir_client,
-    weir_peers,
 )
 from python_tests.eager import FLOAT, device, text, value
 from python_tests.failures import eventually, fails
@@ -38,6 +37,12 @@ def cluster():
 def client(request, cluster):
     with Client(request.param) as client:
         yield client.join(cluster.jobs).with_functions()
+
+
+def skip_async_tensorflow(client, reason):
+    executor = ffi.gc(tf.TFE_ContextGetExecutorForThread(client.context), tf.TFE_DeleteExecutor)
+    if LIBRARY != WEIR and tf.TFE_ExecutorIsAsync(executor):
+        pytest.skip(reason)
 
 
 def test_the_context_takes_its_place_in_the_cluster(client):
@@ -94,10 +99,7 @@ def test_an_op_goes_to_its_variable(client):
 
 
 def test_an_error_in_the_stream_reaches_its_handle_and_the_stream_goes_on(client):
-    if LIBRARY != WEIR and tf.TFE_ExecutorIsAsync(
-        tf.TFE_ContextGetExecutorForThread(client.context)
-    ):
-        pytest.skip("TensorFlow's executor only says that it was cancelled")
+    skip_async_tensorflow(client, "TensorFlow's executor only says that it was cancelled")
     kept = client.run("Neg", 1.0, on=A + CPU)
     client.wait()
     with fails("INVALID_ARGUMENT", phrase="root"):
@@ -106,24 +108,36 @@ def test_an_error_in_the_stream_reaches_its_handle_and_the_stream_goes_on(client
     assert client.get("AddV2", kept, kept, on=A + CPU) == -2
 
 
-@weir_client
+@weir_client("TensorFlow fails all that is behind the error in its stream")
 def test_an_error_spares_the_ops_behind_it_that_do_not_need_it(cluster):
     with Client() as client:
         client.join(cluster.jobs)
         failed = client.run("CheckNumerics", float("nan"), on=A + CPU, message=b"root")
         others = [client.run("Neg", float(n), on=A + CPU) for n in range(50)]
-        derived = [client.run("Neg", failed, on=task + CPU) for task in (A, B)]
         assert [value(other) for other in others] == [-n for n in range(50)]
-        for handle in derived:
-            with fails("INVALID_ARGUMENT", phrase="root"):
-                value(handle)
+        with fails("INVALID_ARGUMENT", phrase="root"):
+            value(failed)
+
+
+@pytest.mark.parametrize("task", [A, B], ids=["beside", "elsewhere"])
+def test_an_error_reaches_the_ops_that_need_its_output(cluster, task):
+    with Client() as client:
+        failed = client.join(cluster.jobs).run(
+            "CheckNumerics", float("nan"), on=A + CPU, message=b"root"
+        )
+        with fails("INVALID_ARGUMENT", phrase="root"):
+            client.get("Neg", failed, on=task + CPU)
+
+
+def test_a_mistake_in_the_shapes_is_found_before_the_op_is_sent(cluster):
+    with Client() as client:
+        client.join(cluster.jobs)
         with fails("INVALID_ARGUMENT"):
             client.run(
                 "MatMul", np.ones((2, 3), np.float32), np.ones((2, 3), np.float32), on=A + CPU
             )
 
 
-@weir_client
 def test_an_error_without_a_handle_is_given_by_the_next_wait(client):
     variable = client.variable(1.0, A + CPU)
     with fails("INVALID_ARGUMENT"):
@@ -161,34 +175,50 @@ def test_variants_and_calls_cross_tasks_inside_functions(client):
     assert [client.get("call_afar", 3.0, on=on) for on in ("", A + CPU)] == [9, 9]
 
 
-@weir_client
 def test_an_error_in_one_part_ends_the_whole_function(client):
     assert client.get("checked", 4.0) == -2
+    skip_async_tensorflow(client, "TensorFlow's executor hangs once a part has failed")
     with fails("INVALID_ARGUMENT", phrase="root"):
         client.get("checked", -1.0)
 
 
-@weir_client
-def test_a_packed_handle_stands_for_a_variable_on_each_task(client):
+def packed_variables(client):
     parts = [client.variable(1.0, A + CPU), client.variable(2.0, B + CPU)]
-    packed = client.keep(
-        call(tf.TFE_CreatePackedTensorHandle, client.context, parts, ffi.new("int *", 2))
-    )
-    assert [client.get("read_both", packed, on=on) for on in ("", A + CPU)] == [12, 12]
-    assert client.get("ReadVariableOp", packed, dtype=FLOAT, on=B + CPU) == 2
+    client.wait()
+    count = ffi.new("int *", 2)
+    return client.keep(call(tf.TFE_CreatePackedTensorHandle, client.context, parts, count))
 
 
-@weir_client
-def test_a_function_on_a_worker_can_be_cancelled(cluster):
+@pytest.mark.parametrize("on", ["", A + CPU], ids=["here", "there"])
+def test_a_packed_handle_stands_for_a_variable_on_each_task(client, on):
+    assert client.get("read_both", packed_variables(client), on=on) == 12
+
+
+@weir_client("TensorFlow takes a packed handle only in a function")
+def test_an_op_takes_the_part_of_a_packed_handle_on_its_device(client):
+    assert client.get("ReadVariableOp", packed_variables(client), dtype=FLOAT, on=B + CPU) == 2
+
+
+UNHEEDED = weir_client("TensorFlow goes on waiting for a function that is wholly on a worker")
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "on"),
+    [
+        pytest.param("loop", [1.0, 2**31 - 1], "", id="spanning"),
+        pytest.param("endless", [1.0], A + CPU, id="whole", marks=UNHEEDED),
+    ],
+)
+def test_a_function_on_workers_can_be_cancelled(cluster, name, inputs, on):
     with Client() as client:
         client.join(cluster.jobs).with_functions()
         manager = ffi.gc(tf.TFE_NewCancellationManager(), tf.TFE_DeleteCancellationManager)
         with soon(tf.TFE_CancellationManagerStartCancel, manager), fails("CANCELLED"):
-            client.get("endless", 1.0, on=A + CPU, cancellation=manager)
+            client.get(name, *inputs, on=on, cancellation=manager)
         assert client.get("Neg", 1.0, on=A + CPU) == -1
 
 
-@weir_client
+@weir_client("TensorFlow's C API cannot register a parallel device")
 def test_the_parallel_device_works_over_remote_devices(cluster):
     name, parts = (
         HERE + "/device:CUSTOM:0",
@@ -259,19 +289,25 @@ def test_updates_add_remove_and_replace_workers():
             client.get("Neg", 1.0, on=B + CPU)
 
 
-@weir_client
-def test_a_context_that_knows_one_worker_shares_its_variables(cluster):
+NO_UPDATE = weir_client("TensorFlow refuses to update a context that is local only")
+
+
+@pytest.mark.parametrize("widen", [Client.join, pytest.param(Client.update, marks=NO_UPDATE)])
+def test_a_context_that_knows_one_worker_shares_its_variables(cluster, widen):
     with Client() as narrow, Client() as wide:
         narrow.join({"worker": {1: cluster.jobs["worker"][1]}}, job="other")
         assert narrow.read(narrow.variable(7.0, B + CPU, b"shared")) == 7
         call(tf.TFE_InitializeLocalOnlyContext, wide.context, 0, *wide.server_def_in(cluster.jobs))
         assert wide.devices() == [HERE + CPU]
-        wide.update(cluster.jobs)
+        if widen is Client.join:
+            # TensorFlow starts another server, and the first one keeps its port.
+            wide.address = free_address()
+        widen(wide, cluster.jobs)
         read = wide.run("ReadVariableOp", wide.variable(None, B + CPU, b"shared"), dtype=FLOAT)
         assert wide.get("Neg", read, on=A + CPU) == -7
 
 
-@weir_client
+@weir_client("TensorFlow waits for a worker to start, whatever the timeout")
 def test_a_worker_that_never_comes_is_given_up_at_the_timeout():
     with Client() as client, fails("DEADLINE_EXCEEDED", "UNAVAILABLE", within=30):
         encoded = client.server_def_in({"worker": [free_address()]})
@@ -289,7 +325,6 @@ def test_keep_alives_hold_an_idle_context(cluster):
         assert client.read(variable) == 1
 
 
-@weir_peers
 def test_deleted_handles_free_the_workers_memory():
     with Cluster(ps=1) as cluster, Client() as client:
         client.join(cluster.jobs)

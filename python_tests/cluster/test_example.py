@@ -6,11 +6,10 @@ import subprocess
 import numpy as np
 
 from python_tests.binding import PREFIX, ROOT
-from python_tests.cluster.tasks import free_address, weir_client, weir_peers
+from python_tests.cluster.tasks import free_address, weir_peers
 
 
-@weir_client
-@weir_peers
+@weir_peers("TensorFlow's op may end before its last buffer has left, and the example exits then")
 def test_three_processes_end_with_the_weights_of_one(tmp_path):
     program, digits = tmp_path / "train", ROOT / "examples/digits/held_out.txt"
     command = [

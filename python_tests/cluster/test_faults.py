@@ -14,9 +14,10 @@ import pytest
 from python_tests.binding import ROOT, Failure, call, tf
 from python_tests.cluster.client import Client
 from python_tests.cluster.expected import loop
-from python_tests.cluster.sessions import Remote
+from python_tests.cluster.sessions import NEGATION, Remote, waits_for_its_master
 from python_tests.cluster.tasks import (
     CPU,
+    HAS_TENSORFLOW,
     PIPES,
     A,
     B,
@@ -24,15 +25,21 @@ from python_tests.cluster.tasks import (
     free_address,
     soon,
     weir_client,
-    weir_peers,
+    weir_peer,
 )
 from python_tests.eager import FLOAT, value
 from python_tests.failures import eventually, fails
 
-pytestmark = weir_client
 TIMEOUT = 4
 # The promise is TIMEOUT. The rest is for a busy machine.
 IN_TIME = 30
+
+
+@pytest.fixture
+def fail_fast(monkeypatch):
+    """TensorFlow otherwise waits for a dead task to come back. Weir must not need it."""
+    if HAS_TENSORFLOW:
+        monkeypatch.setenv("GRPC_FAIL_FAST", "true")
 
 
 @pytest.fixture
@@ -68,8 +75,22 @@ class Relay:
                 target.sendall(data)
 
 
+def once_reconnected(attempt):
+    """TensorFlow's gRPC goes on giving a refusal for a while after the task has come back."""
+    deadline = time.monotonic() + IN_TIME
+    while HAS_TENSORFLOW and time.monotonic() < deadline:
+        try:
+            return attempt()
+        except Failure as failure:
+            if failure.code != "UNAVAILABLE":
+                raise
+        time.sleep(0.1)
+    return attempt()
+
+
+@weir_client("TensorFlow holds the ops for a dead worker until that is back")
 @pytest.mark.parametrize("is_async", [False, True])
-def test_a_killed_worker_fails_its_ops_alone_and_an_update_replaces_it(is_async):
+def test_a_killed_worker_fails_its_ops_alone_and_a_restarted_one_has_lost_them(is_async, fail_fast):
     with Cluster(worker=2) as cluster, Client(is_async) as client:
         client.join(cluster.jobs).with_functions()
         kept, lost = (client.variable(5.0, task + CPU) for task in (A, B))
@@ -81,7 +102,7 @@ def test_a_killed_worker_fails_its_ops_alone_and_an_update_replaces_it(is_async)
                     attempt()
                 with suppress(Failure):
                     client.wait()
-        assert (client.is_alive(A), client.is_alive(B), client.read(kept)) == (True, False, 5)
+        assert client.read(kept) == 5
 
         cluster.start(("worker", 1))
         with fails("ABORTED"):
@@ -89,11 +110,27 @@ def test_a_killed_worker_fails_its_ops_alone_and_an_update_replaces_it(is_async)
         with suppress(Failure):
             client.wait()
         client.update(cluster.jobs)
-        assert (client.get("loop", 1.0, 3), client.read(kept)) == (loop(1.0, 3), 5)
+        assert (once_reconnected(lambda: client.get("loop", 1.0, 3)), client.read(kept)) == (
+            loop(1.0, 3),
+            5,
+        )
         with fails("ABORTED"):
             client.read(lost)
 
 
+def test_a_killed_worker_is_seen_to_be_dead_and_an_update_replaces_it():
+    with Cluster(worker=2) as cluster, Client() as client:
+        kept = client.join(cluster.jobs).with_functions().variable(5.0, A + CPU)
+        client.wait()
+        cluster.kill("worker", 1)
+        assert (client.is_alive(A), client.is_alive(B), client.read(kept)) == (True, False, 5)
+        cluster.start(("worker", 1))
+        eventually(lambda: client.is_alive(B))
+        client.update(cluster.jobs)
+        assert (client.get("loop", 1.0, 3), client.read(kept)) == (loop(1.0, 3), 5)
+
+
+@weir_client("TensorFlow waits for a silent worker without limit")
 def test_a_frozen_worker_is_given_up_in_time_and_is_usable_once_it_thaws(short_timeout):
     with Cluster(worker=2) as cluster, Client() as client:
         variable = client.join(cluster.jobs).with_functions().variable(5.0, B + CPU)
@@ -107,6 +144,7 @@ def test_a_frozen_worker_is_given_up_in_time_and_is_usable_once_it_thaws(short_t
         eventually(lambda: reads_again(client, variable))
 
 
+@weir_client("TensorFlow waits for a silent worker without limit")
 def test_a_worker_that_is_cut_off_is_given_up_in_time(short_timeout):
     with Cluster(worker=1) as cluster, Client() as client:
         relay = Relay(cluster.jobs["worker"][0])
@@ -131,27 +169,43 @@ def test_a_long_wait_on_a_live_worker_is_no_fault(short_timeout):
             session.get_stuck(then=close_late)
 
 
-@weir_peers
-def test_a_master_outlives_its_workers(short_timeout):
+@weir_peer(0, "TensorFlow's master waits for a frozen worker without limit")
+def test_a_master_gives_up_a_frozen_worker(short_timeout):
     with Cluster(worker=2, ps=1) as cluster, Remote(cluster.target("worker")) as session:
         assert session.get("loop_v2", x=1.0, n=2) == loop(1.0, 2)
         cluster.freeze("worker", 1)
         with fails("UNAVAILABLE", within=IN_TIME):
             session.get("loop_v2", x=1.0, n=2)
+        assert session.get("early", x=1.0) == 2
+
+
+def test_a_master_outlives_its_workers(fail_fast):
+    with Cluster(worker=2, ps=1) as cluster, Remote(cluster.target("worker")) as session:
+        assert (session.get("loop_v2", x=1.0, n=2), session.get("early", x=1.0)) == (
+            loop(1.0, 2),
+            2,
+        )
         cluster.kill("worker", 1)
         with fails("UNAVAILABLE", within=IN_TIME):
             session.get("loop_v2", x=1.0, n=2)
         assert session.get("early", x=1.0) == 2
         cluster.start(("worker", 1))
-        with fails("ABORTED", within=IN_TIME):
-            session.get("loop_v2", x=1.0, n=2)
+        with fails("ABORTED"):
+            once_reconnected(lambda: session.get("loop_v2", x=1.0, n=2))
         with Remote(cluster.target("worker")) as fresh:
-            assert fresh.get("loop_v2", x=1.0, n=2) == loop(1.0, 2)
+            assert once_reconnected(lambda: fresh.get("loop_v2", x=1.0, n=2)) == loop(1.0, 2)
+
+
+@waits_for_its_master
+def test_a_master_that_is_killed_fails_its_session():
+    with Cluster(worker=1) as cluster, Remote(cluster.target("worker"), graph=NEGATION) as session:
+        assert session.get("y", x=1.0) == -1
         cluster.kill("worker", 0)
         with fails("UNAVAILABLE", within=IN_TIME):
-            session.get("early", x=1.0)
+            session.get("y", x=1.0)
 
 
+@waits_for_its_master
 def test_a_master_that_never_comes_is_given_up(monkeypatch):
     monkeypatch.setenv("WEIR_CLUSTER_STARTUP_WAIT", "0.5")
     with Remote(f"grpc://{free_address()}") as session, fails("UNAVAILABLE", within=IN_TIME):
@@ -178,7 +232,6 @@ os._exit(0)
 """
 
 
-@weir_peers
 def test_the_context_of_a_vanished_client_expires_and_frees_its_memory():
     with Cluster(worker=1) as cluster:
         before = cluster.megabytes("worker", 0)
@@ -189,7 +242,6 @@ def test_the_context_of_a_vanished_client_expires_and_frees_its_memory():
         eventually(lambda: cluster.megabytes("worker", 0) < before + 100)
 
 
-@weir_peers
 def test_a_client_can_clear_the_contexts_of_others():
     with Cluster(worker=1) as cluster, Client() as old, Client() as new:
         variable = old.join(cluster.jobs).variable(1.0, A + CPU)
@@ -212,6 +264,7 @@ def test_a_client_can_clear_the_contexts_of_others():
         assert old.get("Neg", 1.0, on=A + CPU) == new.get("Neg", 1.0, on=A + CPU) == -1
 
 
+@weir_client("TensorFlow crashes on an update of a context without a cluster")
 def test_a_failed_connection_leaves_the_old_cluster_in_place(monkeypatch):
     monkeypatch.setenv("WEIR_CLUSTER_STARTUP_WAIT", "0.2")
     with Cluster(worker=1) as cluster, Client() as client:
@@ -226,6 +279,7 @@ def test_a_failed_connection_leaves_the_old_cluster_in_place(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@weir_client("TensorFlow does not notice a fork, and hangs in the child")
 def test_a_forked_child_is_refused_the_cluster_and_works_alone():
     with Cluster(worker=1) as cluster, Client() as client:
         read = client.run(

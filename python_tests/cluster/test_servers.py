@@ -12,12 +12,13 @@ from pathlib import Path
 
 import pytest
 
-from python_tests.binding import PREFIX, call, ffi, tf
+from python_tests.binding import LIBRARY, PREFIX, call, ffi, tf
 from python_tests.cluster.client import Client
 from python_tests.cluster.expected import loop
-from python_tests.cluster.sessions import Remote
+from python_tests.cluster.sessions import NEGATION, Remote
 from python_tests.cluster.tasks import (
     CPU,
+    WEIR,
     A,
     B,
     Cluster,
@@ -30,11 +31,12 @@ from python_tests.eager import text
 from python_tests.failures import eventually, fails
 from python_tests.wire import field
 
-pytestmark = [weir_client, weir_peers]
+stops_servers = weir_client("TensorFlow cannot stop a server, and aborts if one is deleted")
 
 
 def new_server(encoded):
-    return ffi.gc(call(tf.TF_NewServer, encoded, len(encoded)), tf.TF_DeleteServer)
+    server = call(tf.TF_NewServer, encoded, len(encoded))
+    return ffi.gc(server, tf.TF_DeleteServer if LIBRARY == WEIR else lambda _: None)
 
 
 def started(jobs, job, index=0):
@@ -56,6 +58,7 @@ def cluster_threads():
     return names.count("weir-cluster\n")
 
 
+@stops_servers
 def test_servers_in_one_process_have_their_own_variables_and_can_be_replaced():
     jobs, before = {"worker": [free_address(), free_address()]}, cluster_threads()
     servers = [started(jobs, "worker", index) for index in range(2)]
@@ -88,6 +91,7 @@ def test_servers_in_one_process_have_their_own_variables_and_can_be_replaced():
     eventually(lambda: cluster_threads() <= before)
 
 
+@stops_servers
 def test_stopping_a_server_ends_the_runs_that_wait_on_it():
     jobs = {"worker": [free_address(), free_address()]}
     servers = [started(jobs, "worker", index) for index in range(2)]
@@ -102,14 +106,16 @@ def test_a_server_def_in_text_form_and_port_0():
     server = new_server(ffi.buffer(buffer.data, buffer.length)[:])
     call(tf.TF_ServerStart, server)
     call(tf.TF_ServerStart, server)
-    with Remote(text(tf.TF_ServerTarget(server))) as session:
-        assert session.get("early", x=1.0) == 2
+    with Remote(text(tf.TF_ServerTarget(server)), graph=NEGATION) as session:
+        assert session.get("y", x=1.0) == -1
     with fails("INTERNAL"):
         call(tf.TFE_GetServerDef, b"clusters {}")
 
 
 def test_picked_ports_are_free_and_differ():
-    tf.TF_InitMain(b"usage", ffi.NULL, ffi.NULL)
+    name = ffi.new("char[]", b"test")
+    arguments = ffi.new("char *[]", [name, ffi.NULL])
+    tf.TF_InitMain(b"usage", ffi.new("int *", 1), ffi.new("char ***", arguments))
     ports = [tf.TF_PickUnusedPortOrDie() for _ in range(20)]
     assert len(set(ports)) == 20
     socket.create_server(("127.0.0.1", ports[-1])).close()
@@ -122,15 +128,16 @@ def test_mistakes_in_a_server_def_are_named():
         (b"\xff", "INVALID_ARGUMENT", "ServerDef"),
         (server_def(jobs, "worker") + field(5, b"pigeon"), "NOT_FOUND", "pigeon"),
         (server_def(jobs, "ps"), "INTERNAL", "ps"),
-        (server_def(jobs, "worker", 3), "INVALID_ARGUMENT", "Task 3"),
+        (server_def(jobs, "worker", 3), "INTERNAL", "Task 3"),
         (server_def({"worker": ["localhost"]}, "worker"), "INVALID_ARGUMENT", "port"),
-        (server_def(jobs, "worker"), "UNKNOWN", "in use"),
+        (server_def(jobs, "worker"), "UNKNOWN", "in use" if LIBRARY == WEIR else ""),
     ]:
         with fails(code, phrase=phrase):
             new_server(encoded)
     ffi.release(taken)
 
 
+@weir_client("TensorFlow listens on every address")
 def test_a_server_listens_only_on_its_own_address_unless_told_otherwise(monkeypatch):
     address = free_address()
     port = address.split(":")[1]
@@ -150,8 +157,8 @@ def test_a_server_goes_on_after_noise():
                 suppress(OSError),
             ):
                 line.sendall(start + random.Random(0).randbytes(1 << 16))
-        with Remote(cluster.target("worker")) as session:
-            assert session.get("early", x=1.0) == 2
+        with Remote(cluster.target("worker"), graph=NEGATION) as session:
+            assert session.get("y", x=1.0) == -1
 
 
 def certify(folder):
@@ -177,6 +184,8 @@ def certify(folder):
     return {f"WEIR_TLS_{name}": str(folder / file) for name, file in files.items()}
 
 
+@weir_client("TensorFlow has no TLS")
+@weir_peers("TensorFlow has no TLS")
 def test_mutual_tls_admits_only_those_with_a_certificate(tmp_path, monkeypatch):
     ours, theirs = certify(tmp_path / "ours"), certify(tmp_path / "theirs")
     monkeypatch.setenv("WEIR_CLUSTER_STARTUP_WAIT", "0")

@@ -7,7 +7,7 @@ import pytest
 
 from python_tests.binding import MODELS, Model, call, ffi, tf, to_array, to_tensor
 from python_tests.cluster.expected import CASES, loop
-from python_tests.cluster.sessions import Remote
+from python_tests.cluster.sessions import Remote, waits_for_its_master
 from python_tests.cluster.tasks import (
     CPU,
     PS,
@@ -16,8 +16,7 @@ from python_tests.cluster.tasks import (
     Cluster,
     cluster_def,
     free_address,
-    weir_client,
-    weir_peers,
+    weir_peer,
 )
 from python_tests.eager import device_names
 from python_tests.failures import fails
@@ -111,11 +110,14 @@ def test_an_error_on_one_task_ends_the_step_on_all(session):
     assert session.get("checked", x=4.0) == -2
 
 
-@weir_client
-def test_extending_a_session_contacts_its_master(cluster, monkeypatch):
+def test_a_session_can_be_extended_before_its_first_run(session):
+    call(tf.TF_ExtendSession, session.session)
+    assert session.get("early", x=1.0) == 2
+
+
+@waits_for_its_master
+def test_extending_a_session_contacts_its_master(monkeypatch):
     monkeypatch.setenv("WEIR_CLUSTER_STARTUP_WAIT", "0")
-    with Remote(cluster.target("worker")) as session:
-        call(tf.TF_ExtendSession, session.session)
     with Remote(f"grpc://{free_address()}") as session, fails("UNAVAILABLE", "DEADLINE_EXCEEDED"):
         call(tf.TF_ExtendSession, session.session)
 
@@ -163,14 +165,19 @@ def test_a_deadline_or_closing_ends_a_run_that_waits(cluster, session):
         session.get_stuck(then=lambda: call(tf.TF_CloseSession, session.session))
 
 
-@weir_peers
-def test_a_device_that_the_cluster_lacks_is_refused_unless_placement_is_soft(cluster):
+KEEPS_THE_JOB = weir_peer(0, "TensorFlow's soft placement never leaves the job")
+
+
+@pytest.mark.parametrize(
+    "device", ["/device:CPU:7", pytest.param("/job:gone", marks=KEEPS_THE_JOB)]
+)
+def test_a_device_that_the_cluster_lacks_is_refused_unless_placement_is_soft(cluster, device):
     graph = node("x", "Placeholder", dtype=FLOAT) + field(
-        1, node("y", "Neg", "x", T=FLOAT)[2:] + field(4, b"/job:gone")
+        1, node("y", "Neg", "x", T=FLOAT)[2:] + field(4, device.encode())
     )
     with (
         Remote(cluster.target("worker"), graph=graph) as strict,
-        fails("INVALID_ARGUMENT", phrase="/job:gone"),
+        fails("INVALID_ARGUMENT", phrase=device),
     ):
         strict.get("y", x=1.0)
     with Remote(cluster.target("worker"), number(7, 1), graph) as soft:

@@ -58,7 +58,7 @@ impl Roster {
         }
         let (job, index) = (&def.job_name, def.task_index);
         let own = task_name(job, index).ok().filter(|own| addresses.contains_key(own));
-        let missing = || error!(InvalidArgument, "Task {index} was not defined in job \"{job}\"");
+        let missing = || error!(Internal, "Task {index} was not defined in job \"{job}\"");
         let (own, config) = (own.ok_or_else(missing)?, def.default_session_config.clone());
         Ok(Self { own, addresses, config: config.unwrap_or_default(), def, encoded })
     }
