@@ -69,7 +69,7 @@ fn each_task_of_successive_jobs_runs_once() {
 
 #[test]
 fn workers_take_from_each_other() {
-    explore(2, || run_job(&Crew::new(3), 3));
+    explore(1, || run_job(&Crew::new(3), 4));
 }
 
 #[test]
