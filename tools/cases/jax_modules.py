@@ -170,8 +170,23 @@ def chain(depth: int) -> str:
     )
 
 
+def doubling(depth: int) -> str:
+    """Each function calls the one before it twice."""
+    kind, head = f"({VECTOR}) -> {VECTOR}", f"(%a: {VECTOR}) -> {VECTOR}"
+    text = f"func.func private @f0{head} {{ return %a : {VECTOR} }}"
+    for at in range(depth):
+        name = "public @main" if at == depth - 1 else f"private @f{at + 1}"
+        calls = f"%b = call @f{at}(%a) : {kind}\n %c = call @f{at}(%b) : {kind}"
+        text += f"\nfunc.func {name}{head} {{ {calls}\n return %c : {VECTOR} }}"
+    return text
+
+
 def rare_ops() -> Cases:
     yield written("deep calls", chain(40), [floats(3)], [F32])
+    # The version keeps TensorFlow from inlining it. A test of our limits mends that.
+    yield written(
+        "doubling calls", doubling(18), [np.ones(3, "float32")], [F32], version=11
+    ).fails()
     root = floats(3, 3)
     arguments = [root @ root.T + np.eye(3, dtype="float32"), floats(3)]
     for name, body in RARE.items():

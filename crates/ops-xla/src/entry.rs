@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use weir_core::{Result, ResultExt, bail, ensure, error};
+use weir_core::{Bytes, Result, ResultExt, bail, ensure, error};
 use weir_graph::{Attr, Edge, Node, Sketch};
 use weir_stablehlo::{Module, Type};
 
@@ -22,7 +22,8 @@ pub fn expand(node: &Node, sketch: &mut Sketch<'_>, inputs: &[Edge]) -> Result<O
     }
     let unchecked: Vec<&str> = node.attr("disabled_checks")?;
     let platform = platform_index(node, version, &unchecked)?;
-    let module = Module::read(node.attr("module")?)?;
+    let bytecode: Bytes = node.attr("module")?;
+    let module = Module::read(bytecode.clone())?;
     let main = module.function(b"main")?;
 
     let (t, given) = Terms::new(&node.name, sketch, inputs)?;
@@ -47,6 +48,7 @@ pub fn expand(node: &Node, sketch: &mut Sketch<'_>, inputs: &[Edge]) -> Result<O
     }
 
     let settings = Settings {
+        module_bytes: bytecode.len(),
         checks_shapes: !unchecked.contains(&"shape_assertions"),
         functions: node.attr("function_list")?,
     };

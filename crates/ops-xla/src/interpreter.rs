@@ -15,11 +15,15 @@ use crate::value::Value;
 
 /// Calls and regions nest this deep at most, which fits a small stack.
 const MAX_DEPTH: usize = 48;
-/// A small module can expand exponentially, so at most this many values are read and defined.
+/// A small module can expand exponentially, so at most this many values are read and defined: in
+/// all, and for each of its bytes beyond those that any module may take.
 const MAX_WORK: usize = 1 << 22;
+const WORK_PER_BYTE: usize = 256;
+const FREE_WORK: usize = 1 << 16;
 
 /// What the node says about its module.
 pub struct Settings<'a> {
+    pub module_bytes: usize,
     pub checks_shapes: bool,
     /// The TensorFlow functions that the module may call.
     pub functions: Vec<&'a FunctionRef>,
@@ -127,7 +131,7 @@ impl<'a, 't> Interpreter<'a, 't> {
 
     fn spend(&self, work: usize) -> Result<()> {
         self.work.update(|done| done + work);
-        if self.work.get() > MAX_WORK {
+        if self.work.get() > MAX_WORK.min(FREE_WORK + WORK_PER_BYTE * self.settings.module_bytes) {
             bail!(
                 ResourceExhausted,
                 "the StableHLO module is too large once its calls are inlined"

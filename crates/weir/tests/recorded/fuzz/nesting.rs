@@ -282,6 +282,58 @@ fn a_jax_export_may_call_the_function_that_holds_it() {
 }
 
 #[test]
+fn a_small_jax_export_cannot_double_at_every_call() {
+    confine(|| {
+        let case = fixture::load("jax_modules/doubling calls").remove(0);
+        let mut def = GraphDef::decode(case.graph_def.clone()).unwrap();
+        let version = def.node.iter_mut().find_map(|node| node.attr.get_mut("version"));
+        *version.unwrap() = Attr::Int(9).to_proto();
+        let graph = imported(&def.encode_to_vec().into()).unwrap();
+        let call = replay::prepare(&graph, &case, &case.forms[0], &case.runs[0]).unwrap();
+        let session = session(graph, &SessionOptions::default());
+        assert_refused(make(&session, &call), Code::ResourceExhausted, "calls are inlined");
+    });
+}
+
+/// The nodes of a dataset of one zero, with so many shuffles, whose frames are among the largest.
+/// `output` says how a node names another's output.
+fn shuffles(count: usize, mapping: Option<&str>, output: fn(&str, &str) -> String) -> Vec<String> {
+    let form =
+        [("output_types", "list { type: DT_INT64 }"), ("output_shapes", "list { shape {} }")];
+    let constant = |name, value: u8| {
+        let tensor = format!("tensor {{ dtype: DT_INT64 int64_val: {value} }}");
+        node(name, "Const", &[], &[("dtype", "type: DT_INT64"), ("value", &tensor)])
+    };
+    let (zero, one) = (&output("zero", "output"), &output("one", "output"));
+    let stage = |at: usize| output(&format!("d{at}"), "handle");
+    let mut nodes = vec![constant("zero", 0), constant("one", 1)];
+    nodes.push(node("d0", "RangeDataset", &[zero, one, one], &form));
+    let callee = format!("func {{ name: '{}' }}", mapping.unwrap_or_default());
+    nodes.extend((0..count).map(|at| match (&format!("d{}", at + 1), mapping) {
+        (name, Some(_)) if at == 0 => {
+            let attrs = [form[0], form[1], ("f", &callee), ("Targuments", "list {}")];
+            node(name, "MapDataset", &[&stage(at)], &attrs)
+        }
+        (name, _) => node(name, "ShuffleDataset", &[&stage(at), one, one, one], &form),
+    }));
+    nodes.push(node("y", "DatasetToSingleElement", &[&stage(count)], &form));
+    nodes
+}
+
+#[test]
+fn long_pipelines_do_not_add_up_on_the_stack() {
+    confine(|| {
+        let top = |count, mapping| graph(shuffles(count, mapping, |name, _| name.into()));
+        assert_eq!(run(parsed(&top(450, None)).unwrap()), Tensor::scalar(0i64));
+
+        let nodes = shuffles(450, Some("f"), |name, arg| format!("{name}:{arg}:0"));
+        let library = function("f", "", &nodes, "y:components:0").replace("DT_FLOAT", "DT_INT64");
+        let endless = parsed(&(library + &top(1, Some("f")))).unwrap();
+        assert_refused(run(endless), Code::ResourceExhausted, "in one another");
+    });
+}
+
+#[test]
 fn a_dataset_cannot_come_from_graphs_within_graphs_for_ever() {
     confine(|| {
         let level = |inner: &[u8]| {
