@@ -36,10 +36,18 @@ pub fn total([before, after]: [usize; 2]) -> i128 {
     before as i128 + after as i128
 }
 
+/// `dims` with the margins added, or taken away if `sign` is -1.
+fn padded_dims(dims: &[usize], margins: &Margins, sign: i128) -> Result<Dims> {
+    dims.iter()
+        .zip(margins)
+        .map(|(&dim, &margin)| size(dim as i128 + sign * total(margin)))
+        .collect()
+}
+
 /// `input` surrounded by the scalar `value`.
 pub fn pad(context: &Context, input: &Tensor, margins: &Margins, value: &Tensor) -> Result<Tensor> {
-    let grown = |(&dim, &margin)| size(dim as i128 + total(margin));
-    let dims: Dims = input.dims().iter().zip(margins).map(grown).collect::<Result<_>>()?;
+    let dims = padded_dims(input.dims(), margins, 1)?;
+
     if &dims[..] == input.dims() {
         return Ok(input.clone());
     }
@@ -83,18 +91,21 @@ fn skips_edge(node: &Node) -> Result<bool> {
     Ok(node.attr::<&str>("mode")? == "REFLECT")
 }
 
+fn check_mirror(dims: &[usize], margins: &Margins, skips_edge: bool) -> Result<()> {
+    for (&dim, &margin @ [before, after]) in dims.iter().zip(margins) {
+        let fits = before.max(after) + usize::from(skips_edge) <= dim;
+        ensure!(fits, "paddings {margin:?} are too wide to mirror an axis of size {dim}");
+    }
+    Ok(())
+}
+
 /// For each position of a padded axis, the one among `dim` that it shows.
-fn mirrored(
-    dim: usize,
-    margin @ [before, after]: [usize; 2],
-    skips_edge: bool,
-) -> Result<Vec<i64>> {
+fn mirrored(dim: usize, [before, after]: [usize; 2], skips_edge: bool) -> Result<Vec<i64>> {
     let skipped = usize::from(skips_edge);
-    let fits = before.max(after) + skipped <= dim;
-    ensure!(fits, "paddings {margin:?} are too wide to mirror an axis of size {dim}");
+
     let left = (skipped..skipped + before).rev();
     let right = (0..dim - skipped).rev().take(after);
-    let mut positions = try_filled(0, size(dim as i128 + total(margin))?)?;
+    let mut positions = try_filled(0, before + dim + after)?;
     positions.iter_mut().zip(left.chain(0..dim).chain(right)).for_each(|(to, at)| *to = at as i64);
     Ok(positions)
 }
@@ -104,10 +115,14 @@ fn mirror_pad(node: &Node) -> Result<Kernel> {
     Ok(Kernel::new(move |context, inputs| {
         let margins = margins(&inputs[1], inputs[0].rank())?;
         let mut result = inputs.take(0);
+        check_mirror(result.dims(), &margins, skips_edge)?;
+        if result.is_empty() {
+            return context.allocate(result.dtype(), &padded_dims(result.dims(), &margins, 1)?);
+        }
         // Inner axes go first, while the tensor is smallest: their slices are the slowest to copy.
         for (axis, &margin) in margins.iter().enumerate().rev() {
-            let positions = mirrored(result.dims()[axis], margin, skips_edge)?;
             if margin != [0, 0] {
+                let positions = mirrored(result.dims()[axis], margin, skips_edge)?;
                 let padded = pick_along(context, &result, axis, &positions)?;
                 context.recycle(std::mem::replace(&mut result, padded));
             }
@@ -122,11 +137,16 @@ fn mirror_pad_grad(node: &Node) -> Result<Kernel> {
     Ok(Kernel::new(move |context, inputs| {
         let margins = margins(&inputs[1], inputs[0].rank())?;
         let mut result = inputs.take(0);
+        let inner = padded_dims(result.dims(), &margins, -1)?;
+        check_mirror(&inner, &margins, skips_edge)?;
+        if result.is_empty() {
+            return context.allocate(result.dtype(), &inner);
+        }
         for (axis, &margin) in margins.iter().enumerate() {
-            let mut dims = Dims::from_slice(result.dims());
-            dims[axis] = size(dims[axis] as i128 - total(margin))?;
-            let positions = mirrored(dims[axis], margin, skips_edge)?;
             if margin != [0, 0] {
+                let mut dims = Dims::from_slice(result.dims());
+                dims[axis] = inner[axis];
+                let positions = mirrored(dims[axis], margin, skips_edge)?;
                 let mut folded = context.zeros(result.dtype(), &dims)?;
                 let slices = Slices::new(&dims, axis..axis + 1);
                 place(Combine::Add, &mut folded, slices, &positions, &result)?;

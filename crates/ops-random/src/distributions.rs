@@ -61,6 +61,10 @@ impl Draws {
             };
             return (0..).find(has_ended).map_or(0.0, f64::from);
         }
+        // Every attempt would fail.
+        if rate.is_nan() || rate - 40.0 * rate.sqrt() > limit {
+            return if rate > limit { limit } else { rate };
+        }
         let b = 0.931 + 2.53 * rate.sqrt();
         let (a, scale) = (-0.059 + 0.02483 * b, 1.1239 + 1.1328 / (b - 3.4));
         let accepted = self.transformed(a, b).find_map(|Attempt { spread, margin, v, slope }| {
@@ -76,6 +80,9 @@ impl Draws {
 
     /// Counts the successes among `count` trials by the gaps between them.
     pub fn few_successes(&mut self, count: f64, chance: f64) -> f64 {
+        if count.is_nan() {
+            return count;
+        }
         let (log_failure, mut trials) = ((-chance).ln_1p(), 0.0);
         let has_ended = |_: &usize| {
             trials += (self.uniform().ln() / log_failure).ceil();

@@ -123,11 +123,9 @@ fn spread<T: Number>(is_sparse: bool, share: fn(usize) -> T) -> Kernel {
         let indices = if rows == 0 { smallvec![] } else { indices.to_ints()? };
         let pairs: Vec<(i64, i64)> = indices.iter().copied().zip(ids.to_ints()?).collect();
         let (mut dims, segments) = (Dims::from_slice(gradient.dims()), gradient.dims()[0]);
-        let mut counts = try_filled(0, segments)?;
         for &(index, id) in &pairs {
             ensure!((index as usize) < rows, "index {index} is not in [0, {rows})");
             ensure!((id as usize) < segments, "segment id {id} is not in [0, {segments})");
-            counts[id as usize] += 1;
         }
         let used = is_sparse.then(|| {
             let mut used = indices.into_vec();
@@ -140,7 +138,10 @@ fn spread<T: Number>(is_sparse: bool, share: fn(usize) -> T) -> Kernel {
         let mut output = context.zeros(T::DTYPE, &dims)?;
         let (given, len) = (gradient.elements::<T>()?, dims[1..].iter().product::<usize>());
         let out = output.elements_mut::<T>()?;
-        for (index, id) in pairs {
+        let (pairs, segments) = if out.is_empty() { (&[][..], 0) } else { (&pairs[..], segments) };
+        let mut counts = try_filled(0, segments)?;
+        pairs.iter().for_each(|&(_, id)| counts[id as usize] += 1);
+        for &(index, id) in pairs {
             let row = match &used {
                 Some(used) => used.partition_point(|&other| other < index),
                 None => index as usize,

@@ -1,6 +1,8 @@
 //! Reshapes, joins and resizes integers with a range.
 
-use weir_core::{DType, Dims, PartialShape, Result, axis_index, element_count, ensure, merge_dims};
+use weir_core::{
+    DType, Dims, PartialShape, Result, axis_index, bail, element_count, ensure, merge_dims,
+};
 use weir_graph::{Fact, Node};
 use weir_op::engine::cast::cast;
 use weir_op::state::scalar;
@@ -98,7 +100,9 @@ fn join(node: &Node) -> Result<Kernel> {
 
         let axis = axis_index((*scalar::<i32>(&inputs[0])?).into(), inputs[1].rank())?;
         let shapes = Vec::from_iter((1..=count).map(|at| PartialShape::known(inputs[at].dims())));
-        let dims = joined(&shapes, Some(axis as i64))?.to_known().unwrap_or_default();
+        let Some(dims) = joined(&shapes, Some(axis as i64))?.to_known() else {
+            bail!(InvalidArgument, "axis {axis} of the result is too long");
+        };
         let mut whole = context.allocate(DType::F64, &dims)?;
         let (row, mut start) = (dims[axis..].iter().product::<usize>(), 0);
         for (part, range) in inputs.iter().skip(1).zip(ranges).filter(|(part, _)| !part.is_empty())

@@ -57,6 +57,16 @@ pub fn call(Trial { node, operands }: &Trial, task: &Task) -> bool {
     let outputs = kernel.call(&Context::new(task, device, interruptions, &mut arena), inputs);
     let used = Sandbox::current().map_or(0, |sandbox| sandbox.used());
     assert!(used < 4 * BUDGET, "the kernel holds {used} bytes, far over the budget");
+    let is_exhausted = outputs.as_ref().is_err_and(|error| error.code() == Code::ResourceExhausted);
+    // This one resizes its images before it looks at the filter.
+    let is_excused = node.op() == "FusedResizeAndPadConv2D";
+    if is_exhausted && !is_excused && !operands.iter().any(Operand::is_handle) {
+        // With no budget, the kernel would have filled that memory.
+        let facts = Vec::from_iter(operands.iter().map(|operand| Fact::of(&operand.value)));
+        let facts = (op.shape)(node, &Vec::from_iter(&facts)).unwrap_or_default();
+        let is_empty = |fact: &Fact| fact.shape.element_count() == Some(0);
+        assert!(facts.is_empty() || !facts.iter().all(is_empty), "an empty result takes memory");
+    }
     outputs.is_ok()
 }
 

@@ -21,6 +21,7 @@ use weir_graph::signature::{ArgType, catalog};
 
 use self::specimen::{Specimen, Trial};
 use self::spoil::Spoiler;
+use crate::eager::runs_eagerly;
 use crate::fixture::{self, Case};
 
 /// Without it, a budget would limit each request but not their sum.
@@ -88,7 +89,8 @@ impl Sweep {
                 && specimen.trial.node.outputs().is_empty()
                 && random.below(2) == 0;
         let _inside = (!may_write).then(|| Sandbox::new(BUDGET, Some(&self.folder)).enter());
-        let mut spoiler = Spoiler { random, strangers, keeps_strings: may_write };
+        let functions = specimen.graph.library().iter().map(|it| it.name().into()).collect();
+        let mut spoiler = Spoiler { random, strangers, functions, keeps_strings: may_write };
 
         // Most changes are refused at once. Building on one that was not leads deep into a kernel.
         let (task, mut accepted) = (attempts::task(), specimen.trial.clone());
@@ -107,7 +109,12 @@ impl Sweep {
                 accepted = trial;
             }
         }
-        for round in 0..effort {
+        // These mean little outside a graph.
+        let needs_graph = weir::registry()
+            .find(op)
+            .is_none_or(|op| op.functional_kernel.is_some() || op.expansion.is_some())
+            || !runs_eagerly(op);
+        for round in 0..if needs_graph { 4 * effort } else { effort } {
             let trial = match round % 3 {
                 0 => spoiler.trial(&specimen.trial),
                 1 => spoiler.trial(&accepted),

@@ -118,8 +118,18 @@ fn sizes_beside_a_zero_do_not_overflow() {
     let ragged =
         one(job!("RaggedTensorToVariant", [splits], [values]; batched_input = Attr::Bool(false)));
     let twice = one(job!("Pack", [ragged, ragged]));
-    let jobs = [job!("RaggedTensorFromVariant", [twice]; input_ragged_rank = Attr::Int(1),
-        output_ragged_rank = Attr::Int(2), Tvalues = Attr::Type(DType::F32))];
+    let (part, end) = (empty(DType::QU8, &[1 << 62, 0]), filled(&[], 0f32));
+    let jobs = [
+        job!("RaggedTensorFromVariant", [twice]; input_ragged_rank = Attr::Int(1),
+        output_ragged_rank = Attr::Int(2), Tvalues = Attr::Type(DType::F32)),
+        job!(
+            "QuantizedConcat",
+            [int(0)],
+            [part, part, part, part],
+            [end, end, end, end],
+            [end, end, end, end]
+        ),
+    ];
     assert_all(jobs, Code::InvalidArgument, |job| job.run(Interruptions::default()));
 
     let labels = empty(DType::I32, &[0]);
@@ -131,6 +141,15 @@ fn sizes_beside_a_zero_do_not_overflow() {
         [labels]
     );
     assert_eq!(one(loss).dims(), [0]);
+
+    let (rows, margins) =
+        (empty(DType::F32, &[1 << 60, 0]), Tensor::new(&[2, 2], &[1, 1, 0, 0]).unwrap());
+    let jobs = [
+        job!("MirrorPad", [rows], [margins]; mode = string("SYMMETRIC")),
+        job!("MirrorPadGrad", [rows], [margins]; mode = string("SYMMETRIC")),
+        job!("SparseSegmentMeanGrad", [rows], [ints(&[0])], [ints(&[0])], [int(1)]),
+    ];
+    jobs.into_iter().for_each(|job| assert!(one(job).is_empty()));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use weir_core::{
     f16, with_cell,
 };
 use weir_fuzz::Fuzzer;
-use weir_graph::{Attr, Attrs, Literal};
+use weir_graph::{Attr, Attrs, FunctionRef, Literal};
 use weir_op::Context;
 use weir_op::engine::cast;
 
@@ -45,6 +45,8 @@ pub struct Spoiler<'a> {
     pub random: &'a mut Fuzzer,
     /// Resources and variants to put in place of others.
     pub strangers: Vec<Tensor>,
+    /// The names of functions to put in place of others.
+    pub functions: Vec<String>,
     /// Whether strings may only be moved, because some are paths that are written to.
     pub keeps_strings: bool,
 }
@@ -343,7 +345,12 @@ impl Spoiler<'_> {
                 proto.tensor_shape = Some(self.shape(&literal.shape)?.to_proto());
                 Attr::Tensor(Arc::new(Literal::new(proto)?))
             }
-            Attr::Function(_) | Attr::Placeholder(_) => bail!(InvalidArgument, "it is a name"),
+            Attr::Function(function) => {
+                let name = self.functions.get(self.random.below(self.functions.len() + 1));
+                let name = name.cloned().unwrap_or_default();
+                Attr::Function(Arc::new(FunctionRef { name, attrs: function.attrs.clone() }))
+            }
+            Attr::Placeholder(_) => old.clone(),
         })
     }
 
