@@ -84,13 +84,23 @@ def rows_of(rank, count):
 def swap(client, rank, count):
     swapped = client.get("CollectiveAllToAllV2", rows_of(rank, count), count, 1, 1, [])
     assert swapped.tolist() == [[10 * n + rank] for n in range(count)]
-    communicator = client.run("CollectiveInitializeCommunicator", 2, rank, count)
-    inputs = np.float32([10 * rank]), communicator, np.int32([])
-    assert list(client.get("CollectiveReduceV3", *inputs, reduction=b"Add")) == [30]
 
 
-def test_all_to_all_and_communicators_span_processes():
+def test_all_to_all_spans_processes():
     together(swap, 3, COLLECTIVE)
+
+
+def communicate(client, rank, count):
+    # TensorFlow does not learn the others' devices from a communicator.
+    reduce(client, np.float32([1]), count, 1)
+    communicator = client.run("CollectiveInitializeCommunicator", 2, rank, count)
+    inputs = np.float32([rank + 1]), communicator, np.int32([])
+    assert list(client.get("CollectiveReduceV3", *inputs, reduction=b"Add")) == [3]
+
+
+@weir_peer(0, "TensorFlow's leader wants the ranks of all members, and its protocol carries none")
+def test_a_communicator_spans_processes():
+    together(communicate, 2, COLLECTIVE)
 
 
 def scatter(client, rank, count):
