@@ -9,8 +9,9 @@ use crate::project::cargo;
 
 const USAGE: &str = "Usage: cargo xtask fuzz [NAME...] [--seconds N] [--seed N]";
 const TARGETS: &str = "-p weir -p weir-cli --test recorded --test cluster --bin weir";
-/// A test tries seeds if its module or its own name begins with one of these.
-const PREFIXES: [&str; 2] = ["damaged", "hostile"];
+/// How the names of the tests or their modules begin. The first two try seeds, and the others try
+/// each limit once, which only here is on the stack that a release needs.
+const PREFIXES: [&str; 4] = ["damaged", "hostile", "nesting", "claims"];
 const AT_ONCE: usize = 2;
 /// The line in which `crates/fuzz` sums up has this, and then pairs of a word and a number.
 const SUMMARY: &str = "fuzzed: ";
@@ -86,11 +87,11 @@ fn tests(options: &Options) -> Result<Vec<String>> {
         return Err("cannot build the tests".into());
     }
     let listing = String::from_utf8(listing.stdout)?;
-    let tries_seeds =
+    let is_capped =
         |test: &&str| test.split("::").any(|part| PREFIXES.iter().any(|it| part.starts_with(it)));
     let is_wanted =
         |test: &&str| options.names.is_empty() || options.names.iter().any(|it| test.contains(it));
-    let all = listing.lines().filter_map(|line| line.strip_suffix(": test")).filter(tries_seeds);
+    let all = listing.lines().filter_map(|line| line.strip_suffix(": test")).filter(is_capped);
     match Vec::from_iter(all.filter(is_wanted).map(String::from)) {
         none if none.is_empty() => Err(format!("no test is named {:?}", options.names).into()),
         tests => Ok(tests),

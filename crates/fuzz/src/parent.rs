@@ -76,9 +76,15 @@ impl Campaign {
                     has_finding = true;
                 }
                 None if line.is_empty() => {}
-                None if env::var_os("RUST_BACKTRACE").is_some() => eprintln!("{line}"),
-                None if last_words.len() < 200 => last_words += &format!("{line} "),
-                None => {}
+                None => {
+                    // Whoever tries a single seed wants to see it all.
+                    if self.end_seed - first == 1 {
+                        eprintln!("{line}");
+                    }
+                    if last_words.len() < 200 {
+                        last_words += &format!("{line} ");
+                    }
+                }
             }
         }
         let status = child.wait()?;

@@ -24,7 +24,8 @@ fn damaged_numpy_files() {
             Tensor::new(&[2], &["four", "eight by"].map(Bytes::from)),
             Tensor::new(&[0, 2], &[0i64; 0]),
         ];
-        let tensors = tensors.map(|tensor| ("x".to_owned(), tensor.unwrap()));
+        let named = |tensor: Tensor| (tensor.dtype().to_string(), tensor);
+        let tensors = tensors.map(|tensor| named(tensor.unwrap()));
         let archive = numpy::write_archive(&tensors).unwrap();
         move |fuzzer| {
             if fuzzer.below(4) == 0 {
