@@ -73,6 +73,12 @@ pub struct Storage {
 }
 
 impl Storage {
+    #[inline]
+    fn new(memory: Memory) -> Self {
+        let exposed = matches!(memory, Memory::Foreign(_)).into();
+        Self { memory, exposed, derived: Mutex::default() }
+    }
+
     /// Room for `count` zeros, empty strings or empty objects.
     pub fn zeroed(dtype: DType, count: usize) -> Result<triomphe::Arc<Self>> {
         let memory = match dtype {
@@ -84,26 +90,24 @@ impl Storage {
             _ if count.saturating_mul(dtype.width()) <= SMALL_BYTES => return Ok(Self::small()),
             _ => Memory::Large(zeroed_words(count, dtype.width())?),
         };
-        Ok(Self { memory, exposed: false.into(), derived: Mutex::default() }.into())
+        Ok(Self::new(memory).into())
     }
 
     /// Room for [`SMALL_BYTES`] zeros.
     pub fn small() -> triomphe::Arc<Self> {
-        let memory = Memory::Small([0; _]);
-        Self { memory, exposed: false.into(), derived: Mutex::default() }.into()
+        Self::new(Memory::Small([0; _])).into()
     }
 
     pub fn strings(cells: Vec<Bytes>) -> Self {
-        Self { memory: Memory::Strings(cells), exposed: false.into(), derived: Mutex::default() }
+        Self::new(Memory::Strings(cells))
     }
 
     pub fn foreign(memory: Box<dyn AsRef<[u8]> + Send + Sync>) -> Self {
-        Self { memory: Memory::Foreign(memory), exposed: true.into(), derived: Mutex::default() }
+        Self::new(Memory::Foreign(memory))
     }
 
     pub(crate) fn on_device(resident: Resident) -> Self {
-        let memory = Memory::Device(Box::new(resident));
-        Self { memory, exposed: false.into(), derived: Mutex::default() }
+        Self::new(Memory::Device(Box::new(resident)))
     }
 
     /// What a device holds, unless the host may have rewritten its own copy.
