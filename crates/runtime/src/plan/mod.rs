@@ -121,6 +121,15 @@ fn may_pass(error: &Error) -> bool {
     error.code() == weir_core::Code::ResourceExhausted
 }
 
+/// The kernel of a step that is an op or a fusion, or `None` if we lack the op.
+pub fn step_kernel(program: &Program, step: &Step, callees: &Callees) -> Option<Result<Kernel>> {
+    if let Action::Fused(fused) = &step.action {
+        return Some(fused.kernel());
+    }
+    let op = program.registry.find(step.node.op())?;
+    Some(callees.op_kernel(op, &step.node).map(|kernel| placed(kernel, &step.node)))
+}
+
 /// `kernel`, run on the device that its node asks for if that matters and there is one.
 fn placed(kernel: Kernel, node: &Node) -> Kernel {
     let wanted = (minds_device(node) && !node.device.is_empty()).then(|| node.device.parse());
@@ -202,13 +211,8 @@ impl Layout<'_> {
     }
 
     fn kernel(&self, step: &Step) -> Result<Kernel> {
-        let kernel = match (&step.action, self.program.registry.find(step.node.op())) {
-            (Action::Fused(fused), _) => fused.kernel(),
-            (_, Some(op)) => {
-                self.callees.op_kernel(op, &step.node).map(|kernel| placed(kernel, &step.node))
-            }
-            (_, None) => return Err(self.missing.clone()),
-        };
+        let kernel = step_kernel(self.program, step, self.callees);
+        let kernel = kernel.ok_or_else(|| self.missing.clone())?;
         kernel.map_err(|error| error.within(&step.node))
     }
 

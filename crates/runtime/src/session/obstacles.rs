@@ -7,6 +7,7 @@ use weir_op::program::{Action, Program, Step};
 
 use super::{Request, Session};
 use crate::callable::Callees;
+use crate::plan::step_kernel;
 
 pub struct Obstacle {
     pub op: String,
@@ -37,7 +38,7 @@ impl Session {
                     programs.push((callees.lowering().function(function, "")?, true));
                 }
                 let may_be_skipped = step.operands().any(|value| program[value].may_be_dead);
-                obstacles.extend(self.failure(step, &callees).map(|error| Obstacle {
+                obstacles.extend(failure(&program, step, &callees).map(|error| Obstacle {
                     op: step.node.op().into(),
                     error,
                     is_conditional: is_called || may_be_skipped || !sure.contains(&id.0),
@@ -46,13 +47,15 @@ impl Session {
         }
         Ok(obstacles)
     }
+}
 
-    fn failure(&self, step: &Step, callees: &Callees) -> Option<Error> {
-        match (&step.action, self.registry.find(step.node.op())) {
-            (Action::Fail(error), _) => Some(error.clone()),
-            (Action::Op, Some(op)) => callees.op_kernel(op, &step.node).err(),
-            (Action::Op, None) => Some(error!(Unimplemented, "Weir has no kernel for it")),
-            _ => None,
-        }
+fn failure(program: &Program, step: &Step, callees: &Callees) -> Option<Error> {
+    match &step.action {
+        Action::Fail(error) => Some(error.clone()),
+        Action::Op => match step_kernel(program, step, callees) {
+            Some(kernel) => kernel.err(),
+            None => Some(error!(Unimplemented, "Weir has no kernel for it")),
+        },
+        _ => None,
     }
 }
