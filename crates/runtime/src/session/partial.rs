@@ -10,7 +10,8 @@ use weir_graph::{Edge, Graph};
 use weir_kernels::FloatMode;
 
 use super::compiled::{Compiled, Effort, checked_feed};
-use super::{Request, Run, RunOptions, Session};
+use super::running::Run;
+use super::{Request, RunOptions, Session};
 use crate::executor::{collected, fetched};
 use crate::lower::{Lowering, Progress};
 use crate::plan::Plan;

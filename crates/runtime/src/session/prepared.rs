@@ -8,7 +8,8 @@ use weir_kernels::heap::Stock;
 use weir_op::Variable;
 
 use super::compiled::{Compiled, Effort};
-use super::{Request, RunOptions, Session, Workspace};
+use super::running::Workspace;
+use super::{Request, RunOptions, Session};
 use crate::executor::collected;
 
 /// Rehearsals end when this many in a row have needed no new memory, or after the most.
