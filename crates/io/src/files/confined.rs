@@ -9,7 +9,7 @@ use weir_core::{Result, Sandbox};
 
 use super::failure;
 use super::local::statistics;
-use super::schemes::{is_local, owner_of};
+use super::schemes::{is_local, is_remote, owner_of};
 use super::system::{FileSystem, Readable, Statistics, Writable};
 
 /// A sandbox for the model in `folder`.
@@ -35,7 +35,7 @@ impl Way {
     fn to(path: &Path) -> io::Result<Self> {
         let sandbox = Sandbox::current();
         let (folder, whole) = (sandbox.as_ref().and_then(Sandbox::folder), absolute(path)?);
-        let folder = folder.filter(|folder| is_local(folder) == is_local(path));
+        let folder = folder.filter(|folder| may_hold(folder, path));
         let Some((folder, Ok(rest))) = folder.map(|it| (it, whole.strip_prefix(it))) else {
             return Err(outside());
         };
@@ -47,6 +47,12 @@ impl Way {
             Ok(Self::Direct(owner_of(path)))
         }
     }
+}
+
+/// `Path` takes `hdfs:///host/a` for `hdfs://host/a`, but a plugin does not, so its bytes must match.
+fn may_hold(folder: &Path, path: &Path) -> bool {
+    let [start, whole] = [folder, path].map(|it| it.as_os_str().as_encoded_bytes());
+    is_local(folder) == is_local(path) && (!is_remote(path) || whole.starts_with(start))
 }
 
 fn outside() -> io::Error {
