@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand};
 use weir::{Model, Outline, SessionOptions};
+use weir_core::Inside;
 use weir_graph::Library;
 use weir_io::files;
 
@@ -174,14 +175,24 @@ impl Source {
         self.tags.as_ref().map(|tags| tags.iter().map(String::as_str).collect())
     }
 
+    fn asked_budget(&self) -> Option<usize> {
+        self.untrusted.then(|| self.memory_budget.map_or(0, NonZeroUsize::get))
+    }
+
+    /// See [`weir::confine`].
+    pub fn confine(&self) -> Outcome<Option<Inside>> {
+        weir::confine(self.folder()?, self.asked_budget()).blame(Exit::Model)
+    }
+
     pub fn outline(&self, progress: &Progress) -> Outcome<Outline> {
         progress.say("Reading the model");
+        let _inside = self.confine()?;
         Outline::read(self.folder()?, self.tags().as_deref()).blame(Exit::Model)
     }
 
     pub fn load(&self, threads: usize, progress: &Progress) -> Outcome<Model> {
         progress.say("Loading the model");
-        let memory_budget = self.untrusted.then(|| self.memory_budget.map_or(0, NonZeroUsize::get));
+        let memory_budget = self.asked_budget();
         let options = SessionOptions { memory_budget, ..SessionOptions::with_threads(threads) };
         weir::load_model(self.folder()?, self.tags().as_deref(), &options).map_err(|error| {
             let has_unknown = |outline: Outline| outline.ops.keys().any(|op| !is_known(op));

@@ -16,7 +16,10 @@ pub fn show(Show { source, all }: &Show, progress: &Progress) -> Outcome<Report>
     progress.say("Reading the model");
     let outlines = match source.tags {
         Some(_) => vec![source.outline(progress)?],
-        None => Outline::all(source.folder()?).blame(Exit::Model)?,
+        None => {
+            let _inside = source.confine()?;
+            Outline::all(source.folder()?).blame(Exit::Model)?
+        }
     };
     let texts = Vec::from_iter(outlines.iter().map(|outline| text(outline, *all)));
     let graphs = Vec::from_iter(outlines.iter().map(json));

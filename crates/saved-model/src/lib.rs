@@ -47,7 +47,7 @@ pub fn load(
 }
 
 /// An untrusted model is in its sandbox before the first byte of it is read.
-fn confine(folder: &Path, memory_budget: Option<usize>) -> Result<Option<Inside>> {
+pub fn confine(folder: &Path, memory_budget: Option<usize>) -> Result<Option<Inside>> {
     memory_budget.map(|budget| Ok(files::sandbox(budget, folder)?.enter())).transpose()
 }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use once_cell::sync::Lazy;
 pub use weir_cluster::Server;
-use weir_core::{Bytes, Result};
+use weir_core::{Bytes, Inside, Result};
 use weir_eager::{Context, ContextOptions};
 use weir_graph::{Edge, Graph, Infer};
 pub use weir_op::Device;
@@ -101,6 +101,12 @@ pub fn new_context(options: &ContextOptions) -> Arc<Context> {
 pub fn new_server(def: Bytes) -> Result<Server> {
     require_trust(None, "a server")?;
     Server::new(def, registry())
+}
+
+/// For reading a model without loading it. If the model is untrusted, by `memory_budget` or by the
+/// environment, the result keeps this thread in a sandbox.
+pub fn confine(folder: &Path, memory_budget: Option<usize>) -> Result<Option<Inside>> {
+    weir_saved_model::confine(folder, trust::memory_budget(memory_budget)?)
 }
 
 /// See [`Model::load`].
