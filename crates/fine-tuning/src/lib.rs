@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 pub use signature::Signature;
 pub use variables::Variable;
-use weir_core::{DType, Result, bail, error};
+use weir_core::{DType, Result, bail};
 use weir_eager::{Context, Handle};
 use weir_graph::{Edge, decode};
 use weir_proto::MetaGraphDef;
@@ -97,11 +97,7 @@ impl TrainableModel {
     }
 
     pub fn signature(&self, key: &str) -> Result<Signature> {
-        let signature = self.def.signature_def.get(key).ok_or_else(|| {
-            let keys =
-                Vec::from_iter(self.def.signature_def.keys().filter(|key| !key.starts_with("__")));
-            error!(NotFound, "the model has no signature '{key}', only {keys:?}")
-        })?;
+        let signature = weir_saved_model::stored_signature(&self.def, key)?;
         let graph = self.session.graph().read();
         let outline = signature::Outline::new(&graph, signature, &self.resources)?;
         let functions = self.renaming.apply(outline.function(&graph, key)?, graph.library())?;

@@ -22,7 +22,7 @@ use weir_runtime::{Request, RunOptions, Session, SessionOptions, Shapes, SharedG
 use crate::meta_graph::MetaGraph;
 pub use crate::model::{Call, Model};
 pub use crate::outline::Outline;
-pub use crate::signature::{Parameter, Signature, listed};
+pub use crate::signature::{Parameter, Signature, listed, stored_signature};
 
 pub struct Loaded {
     pub session: Session,

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use weir_core::{Result, ResultExt, Tensor, ensure, error};
+use weir_core::{Result, ResultExt, Tensor, ensure};
 use weir_graph::{Edge, Graph, NodeBuilder};
 use weir_op::Registry;
 use weir_runtime::{
@@ -11,7 +11,7 @@ use weir_runtime::{
 };
 
 use crate::meta_graph::MetaGraph;
-use crate::signature::{Parameter, Signature, listed};
+use crate::signature::{Parameter, Signature, listed, no_signature};
 
 const DEFAULT_SIGNATURE: &str = "serving_default";
 
@@ -68,13 +68,8 @@ impl Model {
         let wanted = key.unwrap_or(DEFAULT_SIGNATURE);
         let position = self.signatures.iter().position(|signature| signature.key == wanted);
         let only = (key.is_none() && self.signatures.len() == 1).then_some(0);
-        position.or(only).ok_or_else(|| match &self.signatures[..] {
-            [] => error!(NotFound, "the model has no signatures. Export it again with one"),
-            all => {
-                let keys = listed(all.iter().map(|signature| &signature.key));
-                error!(NotFound, "there is no signature '{wanted}', only {keys}")
-            }
-        })
+        let keys = || self.signatures.iter().map(|signature| &signature.key).collect();
+        position.or(only).ok_or_else(|| no_signature(wanted, keys()))
     }
 
     /// See [`Self::find`].

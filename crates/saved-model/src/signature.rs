@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use weir_core::{DType, PartialShape, Result, Tensor, ensure, error};
+use weir_core::{DType, Error, PartialShape, Result, Tensor, ensure, error};
 use weir_proto::{MetaGraphDef, SignatureDef, TensorInfo};
 
 pub struct Signature {
@@ -26,8 +26,7 @@ pub struct Parameter {
 impl Signature {
     /// Those that are for callers, in the order of their keys.
     pub(crate) fn all_of(def: &MetaGraphDef) -> Result<Vec<Self>> {
-        let public = def.signature_def.iter().filter(|(key, _)| !key.starts_with("__saved_model"));
-        public.map(|(key, def)| Self::new(key, def)).collect()
+        for_callers(def).map(|(key, def)| Self::new(key, def)).collect()
     }
 
     fn new(key: &str, def: &SignatureDef) -> Result<Self> {
@@ -67,6 +66,23 @@ impl Parameter {
         ensure!(shape.admits(dims), "input '{key}' has shape {dims:?}, but must be {shape}");
         Ok(())
     }
+}
+
+/// The signature that has this key, as it is stored.
+pub fn stored_signature<'a>(def: &'a MetaGraphDef, key: &str) -> Result<&'a SignatureDef> {
+    let found = def.signature_def.get(key);
+    found.ok_or_else(|| no_signature(key, for_callers(def).map(|(key, _)| key).collect()))
+}
+
+pub fn no_signature(wanted: &str, keys: Vec<&String>) -> Error {
+    if keys.is_empty() {
+        return error!(NotFound, "the model has no signatures. Export it again with one");
+    }
+    error!(NotFound, "there is no signature '{wanted}', only {}", listed(keys))
+}
+
+fn for_callers(def: &MetaGraphDef) -> impl Iterator<Item = (&String, &SignatureDef)> {
+    def.signature_def.iter().filter(|(key, _)| !key.starts_with("__saved_model"))
 }
 
 /// The keys for a message, each in quotes.
