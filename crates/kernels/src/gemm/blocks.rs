@@ -39,7 +39,8 @@ pub(crate) fn cycles<V: Simd>(rows: usize, depth: usize, columns: usize) -> usiz
     crate::memory::product([rows.max(4), depth + 8, columns.div_ceil(V::LANES)]) / 2
 }
 
-/// A grid that divides the results of a product among tasks.
+/// A grid that divides the results of a product among tasks. No part is empty, since an empty one
+/// would start past the end of the operands.
 #[derive(Clone, Copy)]
 pub(super) struct Split {
     shape: [usize; 2],
@@ -62,7 +63,7 @@ impl Split {
                 |parts: &usize| counts[long].next_multiple_of(*parts) * 8 <= counts[long] * 9;
             let threads = threads.min(tasks);
             if let Some(even) = (1..=tasks / threads).rev().map(|each| each * threads).find(even) {
-                parts[long] = even;
+                parts[long] = even.min(counts[long]);
             } else {
                 let mut divisors =
                     (1..threads).rev().filter(|&parts| threads.is_multiple_of(parts));
@@ -214,4 +215,23 @@ pub(super) unsafe fn multiply_row<V: Simd>(
             unsafe { strip.run::<V>(first..columns.min(first + width)) };
         }
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::simd::portable::Portable;
+
+    #[test]
+    fn no_part_is_empty_when_threads_outnumber_panels() {
+        for threads in [4, 16, 64] {
+            for columns in 1..600 {
+                let split = Split::new::<Portable<4>>(threads.max(16), threads, [8, columns]);
+                let parts = Vec::from_iter((0..split.tasks()).map(|task| split.part(task)));
+                assert!(!parts.iter().flatten().any(|range| range.is_empty()), "{parts:?}");
+                let results: usize = parts.iter().map(|part| part[0].len() * part[1].len()).sum();
+                assert_eq!(results, 8 * columns);
+            }
+        }
+    }
 }
