@@ -62,16 +62,22 @@ pub fn pause_if_forking() {
 /// Runs the host's own code, which may wait for anything, without this thread's shields. No lock
 /// may be held.
 pub fn unshielded<T>(work: impl FnOnce() -> T) -> T {
+    /// Takes the shields up again, also if `work` panics.
+    struct Restore(usize);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            if self.0 > 0 {
+                hold();
+            }
+            DEPTH.set(self.0);
+        }
+    }
     let depth = DEPTH.replace(0);
     if depth > 0 {
         release();
     }
-    let result = work();
-    if depth > 0 {
-        hold();
-    }
-    DEPTH.set(depth);
-    result
+    let _restore = Restore(depth);
+    work()
 }
 
 impl Drop for Shield {
