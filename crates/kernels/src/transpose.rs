@@ -21,6 +21,10 @@ pub fn transpose(
     out_stride: usize,
 ) {
     let [rows, columns] = shape;
+    // The other side of an empty matrix may be too long to walk.
+    if shape.contains(&0) {
+        return;
+    }
     assert_holds(input.len(), shape, [input_stride, 1]);
     assert_holds(out.len(), [columns, rows], [out_stride, 1]);
     let (from, to) = (input.as_ptr(), out.as_mut_ptr());

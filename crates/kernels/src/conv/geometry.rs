@@ -40,6 +40,7 @@ impl Window {
         let margins = [[padding.top, padding.bottom], [padding.left, padding.right]];
         [0, 1].map(|axis| {
             let padded = margins[axis].into_iter().fold(image[axis], usize::saturating_add);
+            // The unsafe loops rely on this: a position that wraps around is past every image.
             assert!(isize::try_from(padded).is_ok(), "the padded image is too large");
             let span = (self.size[axis] - 1).saturating_mul(self.dilations[axis]).saturating_add(1);
             padded.checked_sub(span).map_or(0, |room| room / self.strides[axis] + 1)

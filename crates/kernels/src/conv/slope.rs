@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::geometry::{Axis, Images, Padding, Window};
+use super::geometry::{Axis, Geometry, Images, Padding, Window};
 use crate::isa::l2_bytes;
 use crate::memory::product;
 use crate::pool::{Pool, share};
@@ -29,20 +29,14 @@ pub fn add_filter_slope(
     slope: &[f32],
     filter: &mut [f32],
 ) -> bool {
-    let Images { batch, height, width, channels, .. } = images;
-    let (sizes, depth) = ([height, width], product([window.size[0], window.size[1], channels]));
-    let (places, outputs) = (window.output_size(sizes, padding), filter.len() / depth.max(1));
-    assert_eq!(images.values.len(), product([batch, height, width, channels]), "wrong images");
-    assert_eq!(slope.len(), product([batch, places[0], places[1], outputs]), "wrong slope");
-    let axes = [0, 1].map(|at| Axis {
-        input: sizes[at],
-        output: places[at],
-        size: window.size[at],
-        stride: window.strides[at],
-        dilation: window.dilations[at],
-        padding: [padding.top, padding.left][at],
-    });
-    let job = Job { images, slope, outputs, axes };
+    let depth = product([window.size[0], window.size[1], images.channels]);
+    assert!(filter.len().is_multiple_of(depth), "wrong filter length");
+    let outputs = filter.len() / depth.max(1);
+    if outputs == 0 {
+        return false;
+    }
+    let Geometry { down, across, .. } = Geometry::new(images, &window, padding, slope, outputs);
+    let job = Job { images, slope, outputs, axes: [down, across] };
     with_simd!(V => {
         if slope.is_empty() || outputs % V::LANES != 0 || size_of_val(filter) > l2_bytes() / 2 {
             return false;
