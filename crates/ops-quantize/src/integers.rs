@@ -8,6 +8,7 @@ use weir_op::shape::like_first_input;
 use weir_op::{Kernel, Op};
 
 use crate::channels::{Channels, axis, bounds_shape, check_bounds, clamp};
+use crate::levels;
 
 pub const OPS: &[Op] =
     &[Op::new("QuantizeV2", quantized_shape, quantize), Op::new("Dequantize", shape, dequantize)];
@@ -42,7 +43,7 @@ impl Scheme {
             _ => Mode::Scaled,
         };
         let dtype: DType = node.attr("T")?;
-        let [first, last] = crate::levels::ends(dtype).map(|end| end as i64);
+        let [first, last] = levels::ends(dtype).map(|end| end as i64);
         let (axis, is_narrow) = (axis(node)?, node.attr("narrow_range")?);
         Ok(Self { mode, dtype, axis, first, last, is_narrow })
     }
@@ -88,9 +89,8 @@ impl Scheme {
         match self.mode {
             Mode::MinCombined => [-first, width / self.steps() as f32, least],
             Mode::MinFirst => {
-                let step = (f64::from(width) / self.steps()) as f32;
-                let start = if width == 0.0 { least } else { (least / step).round() * step };
-                [0.0, step, start - first * step]
+                let [step, offset] = levels::step_and_offset(self.dtype, [least, greatest]);
+                [0.0, step, offset]
             }
             Mode::Scaled => {
                 let [low, high] = self.scaled_ends();
@@ -140,8 +140,7 @@ fn quantize(node: &Node) -> Result<Kernel> {
                 number(if first == 0.0 { steps + 0.5 } else { (steps + first).round() })
             }),
             Mode::MinFirst => {
-                // The last int32 rounds up to a float that no longer fits.
-                let ends = [first, (scheme.last as f32).min((i32::MAX as f32).next_down())];
+                let ends = levels::single_ends(scheme.dtype);
                 channels.map(context, input, &scales, |x: f32, (range, scale)| {
                     clamp((x * scale).round() - ((range[0] * scale).round() - first), ends)
                 })

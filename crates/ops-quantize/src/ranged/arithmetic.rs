@@ -1,14 +1,15 @@
 //! Elementwise ops on integers with a range, and changes of that range.
 
 use smallvec::smallvec;
-use weir_core::{DType, Result, Tensor, ensure};
+use weir_core::{DType, PartialShape, Result, Tensor, bail, ensure, merge_dims};
 use weir_graph::{Fact, Node};
 use weir_op::engine::broadcast;
 use weir_op::engine::combine::Combine;
 use weir_op::engine::strided::broadcast_to;
 use weir_op::{Context, Inputs, Kernel, Op, Outputs};
 
-use super::{Range, like_first, mapped, ranged};
+use super::{Range, centred, first_range, like_first, ranged, ranges};
+use crate::levels::{doubles, ends, mapped};
 
 pub const OPS: &[Op] = &[
     Op::new("QuantizedAdd", pair_shape, add),
@@ -37,35 +38,9 @@ fn pair_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
 fn bias_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     let (shape, [channels]) = (&inputs[0].shape, inputs[1].shape.with_rank()?);
     ensure!(shape.rank().is_none_or(|rank| rank >= 2), "shape {shape} must have rank 2 or more");
-    let last = weir_core::merge_dims(shape.dim(-1), channels)?;
+    let last = merge_dims(shape.dim(-1), channels)?;
     let dims = shape.dims().map(|dims| [&dims[..dims.len() - 1], &[last]].concat());
-    ranged(dims.map(weir_core::PartialShape::new).unwrap_or_default(), &inputs[2..])
-}
-
-/// The ranges of two operands, which follow them.
-pub(super) fn ranges(inputs: &Inputs) -> Result<[Range; 2]> {
-    let [x, y, x_least, x_greatest, y_least, y_greatest] = inputs.first();
-    Ok([
-        Range::new(x.dtype(), [x_least, x_greatest])?,
-        Range::new(y.dtype(), [y_least, y_greatest])?,
-    ])
-}
-
-pub(super) fn first_range(inputs: &Inputs) -> Result<Range> {
-    Range::new(inputs[0].dtype(), [&inputs[1], &inputs[2]])
-}
-
-/// Both operands, each less its integer for zero.
-pub(super) fn centred(
-    context: &Context,
-    inputs: &Inputs,
-    ranges: [Range; 2],
-) -> Result<[Tensor; 2]> {
-    let [x, y] = [0, 1].map(|at| {
-        let zero = ranges[at].level_of(0.0);
-        mapped(context, &inputs[at], |int| int - zero)
-    });
-    Ok([x?, y?])
+    ranged(dims.map(PartialShape::new).unwrap_or_default(), &inputs[2..])
 }
 
 fn combined(context: &Context, how: Combine, [x, y]: [Tensor; 2], range: Range) -> Result<Outputs> {
@@ -124,7 +99,7 @@ fn multiply(node: &Node) -> Result<Kernel> {
 
 fn rectify(node: &Node, ceiling: Option<f32>) -> Result<Kernel> {
     if node.outputs()[0].dtype != node.inputs()[0].dtype {
-        weir_core::bail!(Unimplemented, "out_type must be the type of the input");
+        bail!(Unimplemented, "out_type must be the type of the input");
     }
     Ok(Kernel::multiple(move |context, inputs| {
         let range = first_range(inputs)?;
@@ -135,8 +110,8 @@ fn rectify(node: &Node, ceiling: Option<f32>) -> Result<Kernel> {
 
 /// The range that the first input fills, with zero unless all is negative.
 fn used_range(context: &Context, inputs: &Inputs, dtype: DType) -> Result<Range> {
-    let (range, ints) = (first_range(inputs)?, mapped(context, &inputs[0], |int| int)?);
-    let [first, last] = super::ends(range.dtype);
+    let (range, ints) = (first_range(inputs)?, doubles(context, &inputs[0])?);
+    let [first, last] = ends(range.dtype);
     let ints = ints.elements::<f64>()?.iter().copied();
     let (least, greatest) = (ints.clone().fold(last, f64::min), ints.fold(first, f64::max));
     Ok(Range { dtype, least: range.value_of(least).min(0.0), greatest: range.value_of(greatest) })

@@ -1,13 +1,13 @@
 //! The layers of a network on integers with a range.
 
-use weir_core::{DType, PartialShape, Result, Tensor, ensure, merge_dims};
+use weir_core::{DType, PartialShape, Result, ensure, merge_dims};
 use weir_graph::{Fact, Node};
 use weir_op::engine::product::multiply;
 use weir_op::engine::window::Geometry;
 use weir_op::{Kernel, Op};
 
-use super::arithmetic::{centred, first_range, ranges};
-use super::{Range, like_first, mapped, ranged};
+use super::{Range, centred, first_range, like_first, ranged, ranges};
+use crate::levels::{doubles, mapped};
 use crate::products::{Axis, convolve};
 
 pub const OPS: &[Op] = &[
@@ -82,7 +82,7 @@ fn pool(node: &Node) -> Result<Kernel> {
     let ((geometry, size), averages) = (window(node)?, node.op().contains("Avg"));
     Ok(Kernel::multiple(move |context, inputs| {
         let (range, placement) = (first_range(inputs)?, geometry.place(inputs[0].dims(), size)?);
-        let (images, channels) = (mapped(context, &inputs[0], |int| int)?, placement.channels);
+        let (images, channels) = (doubles(context, &inputs[0])?, placement.channels);
         let mut pooled = context.allocate(DType::F64, &placement.output_dims(channels))?;
         let ints = images.elements::<f64>()?;
         for (pixel, out) in pooled.elements_mut::<f64>()?.chunks_mut(channels.max(1)).enumerate() {
@@ -156,7 +156,7 @@ fn instance_norm(node: &Node) -> Result<Kernel> {
         let ([_, height, width, channels], from) = (inputs[0].with_rank()?, first_range(inputs)?);
         from.check_order()?;
         let (step, pixels) = (from.width() / from.steps() as f32, (height * width) as f32);
-        let mut result: Tensor = mapped(context, &inputs[0], |int| int)?;
+        let mut result = doubles(context, &inputs[0])?;
         let values = result.elements_mut::<f64>()?;
         for image in values.chunks_mut((height * width * channels).max(1)) {
             for channel in 0..channels {

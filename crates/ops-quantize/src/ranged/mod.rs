@@ -6,12 +6,12 @@ pub mod moves;
 
 use smallvec::smallvec;
 use weir_core::{DType, PartialShape, Result, Tensor, bail, ensure};
-use weir_graph::Fact;
+use weir_graph::{Fact, Node};
 use weir_op::engine::cast::cast;
 use weir_op::state::require_scalars;
-use weir_op::{Context, Outputs};
+use weir_op::{Context, Inputs, Outputs};
 
-use crate::levels::{ends, mapped};
+use crate::levels::{ends, mapped, single_ends, step_and_offset};
 
 /// The floats that the integers of a type stand for.
 #[derive(Clone, Copy, PartialEq)]
@@ -94,20 +94,16 @@ impl Range {
     fn quick_quantizer(self) -> impl Fn(f32) -> f64 {
         let scale =
             if self.width() == 0.0 { 0.0 } else { (self.steps() / f64::from(self.width())) as f32 };
-        let [first, last] = ends(self.dtype).map(|end| end as f32);
-        let (shift, last) =
-            ((self.least * scale).round() - first, last.min((i32::MAX as f32).next_down()));
+        let [first, last] = single_ends(self.dtype);
+        let shift = (self.least * scale).round() - first;
         move |x| ((x * scale).round() - shift).max(first).min(last).into()
     }
 
     /// From these integers to those of `other`, in single precision.
     fn quick_converter(self, other: Self) -> impl Fn(f64) -> f64 {
-        let (step, quantize) =
-            ((f64::from(self.width()) / self.steps()) as f32, other.quick_quantizer());
-        let start =
-            if self.width() == 0.0 { self.least } else { (self.least / step).round() * step };
-        let start = start - ends(self.dtype)[0] as f32 * step;
-        move |int| quantize(start + int as f32 * step)
+        let [step, offset] = step_and_offset(self.dtype, [self.least, self.greatest]);
+        let quantize = other.quick_quantizer();
+        move |int| quantize(offset + int as f32 * step)
     }
 
     /// The outputs of an op: `ints` in this type, and this range. They wrap around if they must.
@@ -119,6 +115,29 @@ impl Range {
     fn around(self, tensor: Tensor) -> Result<Outputs> {
         Ok(smallvec![tensor, Tensor::scalar(self.least)?, Tensor::scalar(self.greatest)?])
     }
+}
+
+/// The ranges of two operands, which follow them.
+fn ranges(inputs: &Inputs) -> Result<[Range; 2]> {
+    let [x, y, x_least, x_greatest, y_least, y_greatest] = inputs.first();
+    Ok([
+        Range::new(x.dtype(), [x_least, x_greatest])?,
+        Range::new(y.dtype(), [y_least, y_greatest])?,
+    ])
+}
+
+/// The range of the first input, which follows it.
+fn first_range(inputs: &Inputs) -> Result<Range> {
+    Range::new(inputs[0].dtype(), [&inputs[1], &inputs[2]])
+}
+
+/// Both operands, each less its integer for zero.
+fn centred(context: &Context, inputs: &Inputs, ranges: [Range; 2]) -> Result<[Tensor; 2]> {
+    let [x, y] = [0, 1].map(|at| {
+        let zero = ranges[at].level_of(0.0);
+        mapped(context, &inputs[at], |int| int - zero)
+    });
+    Ok([x?, y?])
 }
 
 fn check_quantized(dtype: DType) -> Result<DType> {
@@ -133,6 +152,6 @@ fn ranged(shape: PartialShape, bounds: &[&Fact]) -> Result<Vec<Fact>> {
     require_scalars(bounds).map(|()| vec![shape.into(), Fact::scalar(), Fact::scalar()])
 }
 
-fn like_first(_: &weir_graph::Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+fn like_first(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     ranged(inputs[0].shape.clone(), &inputs[1..])
 }

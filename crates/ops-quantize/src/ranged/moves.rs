@@ -6,7 +6,8 @@ use weir_op::engine::cast::cast;
 use weir_op::state::scalar;
 use weir_op::{Kernel, Op};
 
-use super::{Range, check_quantized, ends, mapped, ranged};
+use super::{Range, check_quantized, ranged};
+use crate::levels::{doubles, ends, mapped};
 
 pub const OPS: &[Op] = &[
     Op::new("QuantizedReshape", reshaped_shape, reshape),
@@ -167,7 +168,7 @@ fn resize(node: &Node) -> Result<Kernel> {
             return range.around(images.clone());
         }
         let mut resized = context.allocate(DType::F64, &[batch, size[0], size[1], channels])?;
-        let images = mapped(context, images, |x| x)?;
+        let images = doubles(context, images)?;
         let values = images.elements::<f64>()?;
         for (pixel, out) in resized.elements_mut::<f64>()?.chunks_mut(channels).enumerate() {
             let (rows, down) = neighbours(pixel / size[1] % size[0], [height, size[0]], flags);

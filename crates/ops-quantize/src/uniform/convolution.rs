@@ -11,7 +11,7 @@ use weir_op::{Context, Kernel, Op};
 use weir_proto::{Message, UniformQuantizedConvolutionDimensionNumbersAttr as Numbers};
 
 use super::{Spec, quantized, rescaled};
-use crate::levels::mapped_by_position;
+use crate::levels::{mapped, mapped_by_position};
 use crate::products::{Axis, convolve};
 
 pub const OPS: &[Op] = &[
@@ -222,11 +222,8 @@ fn kernel(node: &Node) -> Result<Kernel> {
             &mapped_by_position(context, filter, |int, at| int - weights.at(at).1)?,
             &orders.filter,
         )?;
-        let mut images = transpose(
-            context,
-            &mapped_by_position(context, images, |x, _| x - left_zero)?,
-            &orders.images,
-        )?;
+        let mut images =
+            transpose(context, &mapped(context, images, |x| x - left_zero)?, &orders.images)?;
         let scales = if is_hybrid { quantize_examples(&mut images)? } else { Vec::new() };
         let groups = groups(&node, images.dims(), filter.dims())?;
         let sums = convolve(

@@ -3,13 +3,13 @@
 use weir_core::{DType, Result, Tensor, ensure};
 use weir_graph::{Fact, Node};
 use weir_op::engine::broadcast;
-use weir_op::engine::cast::{cast, converted};
+use weir_op::engine::cast::cast;
 use weir_op::engine::strided::broadcast_to;
 use weir_op::shape::like_first_input;
 use weir_op::{Context, Kernel, Op};
 
 use super::{Spec, quantized, rescaled};
-use crate::levels::mapped_by_position;
+use crate::levels::{doubles, mapped_by_position};
 
 pub const OPS: &[Op] = &[
     Op::new("UniformQuantize", like_first_input, convert),
@@ -55,7 +55,7 @@ fn sum_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
 }
 
 fn widened(context: &Context, tensor: &Tensor, dims: &[usize]) -> Result<Tensor> {
-    broadcast_to(context, &converted(context, tensor, DType::F64)?, dims)
+    broadcast_to(context, &doubles(context, tensor)?, dims)
 }
 
 fn add(node: &Node) -> Result<Kernel> {
@@ -93,10 +93,8 @@ fn clip(node: &Node) -> Result<Kernel> {
         let channels = spec.parameters(ints.dims(), [scales, zeros])?.channels;
         let fits = least.dims() == scales.dims() && greatest.dims() == scales.dims();
         ensure!(fits, "{least:?} and {greatest:?} must have the shape of {scales:?}");
-        let (least, greatest) =
-            (converted(context, least, DType::F64)?, converted(context, greatest, DType::F64)?);
-        let (ints, ranges) =
-            (converted(context, ints, DType::F64)?, channels.ranges::<f64>(&least, &greatest)?);
+        let (least, greatest) = (doubles(context, least)?, doubles(context, greatest)?);
+        let (ints, ranges) = (doubles(context, ints)?, channels.ranges::<f64>(&least, &greatest)?);
         let clipped =
             channels.map(context, &ints, &ranges, |int: f64, [low, high]| int.max(low).min(high));
         cast(context, clipped?, DType::QI32)
