@@ -47,10 +47,16 @@
 use std::ffi::c_int;
 
 use weir_core::DType;
+use weir_graph::Port;
 
 /// An integer, because C callers pass values outside the enum.
 /// cbindgen:ignore
 pub type TF_DataType = c_int;
+
+/// The type of an input or an output, which also says whether it is a reference.
+pub(crate) fn port_type(port: Port) -> TF_DataType {
+    port.dtype as TF_DataType + if port.is_ref { DType::REFERENCE_OFFSET } else { 0 }
+}
 
 /// Returns the bytes of one element, or 0 for strings, resources, variants and unknown types.
 #[unsafe(no_mangle)]

@@ -22,7 +22,7 @@ use std::{mem, ptr};
 
 use weir_core::{ALIGNMENT, DType, Dims, Result, Tensor, element_count, error};
 
-use crate::ffi::{HostMemory, HostTensor, Required, Shared, array, barrier, catch, count};
+use crate::ffi::{HostMemory, HostTensor, Required, Shared, array, barrier, catch, count, nth};
 use crate::tf_datatype::TF_DataType;
 use crate::tf_status::TF_Status;
 
@@ -211,7 +211,7 @@ pub extern "C" fn TF_NumDims(tensor: Option<&TF_Tensor>) -> c_int {
 /// Returns the size of one dimension, or -1 if there is no such dimension.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_Dim(tensor: Option<&TF_Tensor>, dim_index: c_int) -> i64 {
-    let size = tensor.and_then(|tensor| tensor.0.dims.get(usize::try_from(dim_index).ok()?));
+    let size = tensor.and_then(|tensor| nth(&tensor.0.dims[..], dim_index));
     size.map_or(-1, |&size| size as i64)
 }
 

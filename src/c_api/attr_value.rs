@@ -6,11 +6,11 @@
 use std::ffi::{c_char, c_int, c_uchar, c_void};
 use std::sync::Arc;
 
-use weir_core::{Bytes, Result, error};
+use weir_core::{Bytes, Result};
 use weir_graph::{Attr, FunctionRef};
 
 use super::graph::read_shape;
-use crate::ffi::{Shared, array, bytes, count};
+use crate::ffi::{Shared, array, bytes, count, utf8};
 use crate::tf_datatype::TF_DataType;
 use crate::tf_tensor::TF_Tensor;
 
@@ -92,8 +92,7 @@ pub unsafe fn shapes(dims: *const *const i64, ranks: *const c_int, count: c_int)
 
 pub unsafe fn function_named(name: *const c_char, length: usize) -> Result<Attr> {
     // SAFETY: The caller promises the bytes.
-    let name = str::from_utf8(unsafe { array(name.cast(), length, "value") }?);
-    let name = name.map_err(|_| error!(InvalidArgument, "a function's name must be UTF-8"))?;
+    let name = unsafe { utf8(name, length, "the function's name") }?;
     Ok(Attr::Function(Arc::new(FunctionRef { name: name.into(), ..FunctionRef::default() })))
 }
 

@@ -8,7 +8,7 @@ use weir::Device;
 use weir_core::{Result, error};
 
 use super::session::TF_Session;
-use crate::ffi::{Required, Shared, barrier, c_string, catch, count};
+use crate::ffi::{Required, Shared, barrier, c_string, catch, count, nth};
 use crate::tf_status::TF_Status;
 
 /// A copy of what is known about some devices.
@@ -33,8 +33,7 @@ impl TF_DeviceList {
 
 fn entry(list: Option<&TF_DeviceList>, index: c_int) -> Result<&Entry> {
     let entries = &list.required("list")?.0;
-    let entry = usize::try_from(index).ok().and_then(|index| entries.get(index));
-    entry.ok_or_else(|| {
+    nth(entries, index).ok_or_else(|| {
         error!(InvalidArgument, "index {index} is outside {} devices", entries.len())
     })
 }

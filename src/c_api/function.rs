@@ -8,7 +8,7 @@ use weir_graph::{Edge, Extraction, Function};
 
 use super::graph::TF_Graph;
 use super::operation::{TF_Operation, TF_Output};
-use crate::ffi::{Required, Shared, Text, array, barrier, bytes, c_string, count, fill};
+use crate::ffi::{Required, Shared, Text, array, barrier, bytes, c_string, count, fill, texts};
 use crate::tf_buffer::TF_Buffer;
 use crate::tf_status::TF_Status;
 
@@ -34,8 +34,7 @@ unsafe fn optional_names<'a>(names: *const Text, count: c_int) -> Result<Option<
         return Ok(None);
     }
     // SAFETY: The caller promises the strings.
-    let names = unsafe { array(names, count, "the names") }?;
-    names.iter().map(|name| name.required("a name")).collect::<Result<_>>().map(Some)
+    unsafe { texts(names, count, "names") }.map(Some)
 }
 
 /// The inputs or the outputs of `function`. A refusal says which of them is at fault.

@@ -62,14 +62,14 @@ pub unsafe extern "C" fn TF_AddGradientsWithPrefix(
         // SAFETY: The caller promises that `dx` is null or as long as `y`.
         let dys = (!dx.is_null()).then(|| unsafe { graph.edges(dx, ny, "dx") });
         let dys = dys.transpose()?;
-        let prefix = prefix.get().map(|_| prefix.required("prefix")).transpose()?;
+        let prefix = prefix.nullable("prefix")?;
         ensure!(!dy.is_null() || xs.is_empty(), "dy is null");
 
         let request = GradientRequest { ys: &ys, xs: &xs, dys: dys.as_deref(), prefix };
         let gradients = weir::add_gradients(&mut graph.write(), &request)?;
-        let none = || TF_Output { oper: Shared::NULL, index: -1 };
-        let outputs =
-            gradients.into_iter().map(|edge| edge.map_or_else(none, |edge| graph.output(edge)));
+        let outputs = gradients
+            .into_iter()
+            .map(|edge| edge.map_or(TF_Output::NONE, |edge| graph.output(edge)));
         // SAFETY: The caller promises room for one output for each `x`.
         unsafe { fill(dy, nx, outputs) }.map(drop)
     });

@@ -3,12 +3,12 @@
 use std::ffi::{CString, c_char, c_int};
 
 use parking_lot::Mutex;
-use weir_core::{DType, Result, error};
-use weir_graph::{Graph, Node, NodeId, Port, Vertex};
+use weir_core::{Result, error};
+use weir_graph::{Graph, Node, NodeId, Vertex};
 
 use super::graph::{TF_Graph, position};
-use crate::ffi::{Shared, Text, barrier, c_string, count, fill};
-use crate::tf_datatype::TF_DataType;
+use crate::ffi::{Shared, Text, barrier, c_string, count, fill, nth};
+use crate::tf_datatype::{TF_DataType, port_type};
 use crate::tf_status::TF_Status;
 
 /// A node of a graph. The graph owns it, and the strings that describe it.
@@ -95,11 +95,6 @@ fn text(oper: Shared<TF_Operation>, pick: fn(&Node) -> &str) -> *const c_char {
     })
 }
 
-fn type_number(port: Option<&Port>) -> TF_DataType {
-    let offset = |port: &Port| if port.is_ref { DType::REFERENCE_OFFSET } else { 0 };
-    port.map_or(0, |port| port.dtype as TF_DataType + offset(port))
-}
-
 fn list_length(node: &Node, args: &[weir_graph::signature::Arg], name: &Text) -> Result<c_int> {
     let name = name.required("arg_name")?;
     let arg = args.iter().find(|arg| arg.name == name);
@@ -135,7 +130,7 @@ pub extern "C" fn TF_OperationNumOutputs(oper: Shared<TF_Operation>) -> c_int {
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_OperationOutputType(oper_out: TF_Output) -> TF_DataType {
     inspect(oper_out.oper, None, 0, |view| {
-        Ok(type_number(view.vertex.node.outputs().get(position(oper_out.index)?)))
+        Ok(nth(view.vertex.node.outputs(), oper_out.index).copied().map_or(0, port_type))
     })
 }
 
@@ -161,7 +156,7 @@ pub extern "C" fn TF_OperationNumInputs(oper: Shared<TF_Operation>) -> c_int {
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_OperationInputType(oper_in: TF_Input) -> TF_DataType {
     inspect(oper_in.oper, None, 0, |view| {
-        Ok(type_number(view.vertex.node.inputs().get(position(oper_in.index)?)))
+        Ok(nth(view.vertex.node.inputs(), oper_in.index).copied().map_or(0, port_type))
     })
 }
 

@@ -3,12 +3,12 @@
 use std::ffi::c_char;
 
 use parking_lot::Mutex;
-use weir_core::{Result, error};
+use weir_core::Result;
 use weir_graph::ApiDefs;
 use weir_graph::signature::{catalog, encode_op_list};
 use weir_proto::{KernelDef, KernelList, Message};
 
-use crate::ffi::{Shared, Text, array, barrier};
+use crate::ffi::{Shared, Text, barrier, utf8};
 use crate::tf_buffer::TF_Buffer;
 use crate::tf_status::TF_Status;
 
@@ -23,14 +23,6 @@ fn kernels(wanted: impl Fn(&str) -> bool) -> Result<Option<Box<TF_Buffer>>> {
     let mut kernel = Vec::from_iter(all.filter(|def| wanted(&def.op)));
     kernel.sort_by(|a, b| a.op.cmp(&b.op));
     TF_Buffer::holding(&KernelList { kernel }.encode_to_vec()).map(Some)
-}
-
-/// # Safety
-/// `start` is null or has `len` bytes, which last for `'a`.
-unsafe fn utf8<'a>(start: *const c_char, len: usize, name: &str) -> Result<&'a str> {
-    // SAFETY: The caller promises the bytes.
-    let bytes = unsafe { array(start.cast(), len, name) }?;
-    str::from_utf8(bytes).map_err(|_| error!(InvalidArgument, "{name} is not UTF-8"))
 }
 
 /// Returns the encoded OpList of every op, with or without a kernel. It has no documentation. Free

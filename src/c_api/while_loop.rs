@@ -52,7 +52,7 @@ impl TF_WhileParams {
             body_graph: Shared::NULL,
             body_inputs: ptr::null(),
             body_outputs: ptr::null_mut(),
-            name: Default::default(),
+            name: Text::NULL,
         }
     }
 

@@ -5,7 +5,8 @@ use std::ffi::c_int;
 use weir_core::Result;
 use weir_graph::{Attr, Attrs};
 
-use crate::ffi::{Required, Text, array, barrier, catch};
+use crate::c_api::attr_value;
+use crate::ffi::{Required, Text, barrier, catch};
 use crate::tf_datatype::TF_DataType;
 use crate::tf_status::TF_Status;
 
@@ -63,11 +64,8 @@ pub unsafe extern "C" fn TF_AttrBuilderSetTypeList(
     values: *const TF_DataType,
     num_values: c_int,
 ) {
-    set_type_attr(builder, attr_name, || {
-        // SAFETY: The host promises `num_values` elements.
-        let numbers = unsafe { array(values, num_values, "values") }?.iter().copied();
-        numbers.map(Attr::numbered_type).collect::<Result<_>>().map(Attr::List)
-    });
+    // SAFETY: The host promises `num_values` elements.
+    set_type_attr(builder, attr_name, || unsafe { attr_value::types(values, num_values) });
 }
 
 /// Sets the status to TF_NOT_FOUND unless the op has a kernel for a device of this type, such as

@@ -5,9 +5,8 @@ use std::ptr;
 
 use weir_core::{DType, Dims, Result, ensure};
 use weir_io::checkpoint::Reader;
-use weir_io::files::path_of;
 
-use crate::ffi::{Required, Shared, Text, barrier, count, fill};
+use crate::ffi::{Required, Shared, Text, barrier, count, fill, nth};
 use crate::tf_datatype::TF_DataType;
 use crate::tf_status::TF_Status;
 use crate::tf_tensor::TF_Tensor;
@@ -30,7 +29,7 @@ pub extern "C" fn TF_NewCheckpointReader(
     status: Option<&mut TF_Status>,
 ) -> Option<Box<TF_CheckpointReader>> {
     barrier(status, None, || {
-        let reader = Reader::open(path_of(filename.get().required("filename")?.to_bytes())?)?;
+        let reader = Reader::open(filename.path("filename")?)?;
         let mut names: Vec<_> = reader.names().filter_map(|name| CString::new(name).ok()).collect();
         names.sort_unstable();
         Ok(Some(Box::new(TF_CheckpointReader { reader, names })))
@@ -64,7 +63,7 @@ pub extern "C" fn TF_CheckpointReaderGetVariable(
     reader: Shared<TF_CheckpointReader>,
     index: c_int,
 ) -> *const c_char {
-    let name = reader.get().and_then(|reader| reader.names.get(usize::try_from(index).ok()?));
+    let name = reader.get().and_then(|reader| nth(&reader.names, index));
     name.map_or(ptr::null(), |name| name.as_ptr())
 }
 

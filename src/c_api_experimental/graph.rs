@@ -13,7 +13,7 @@ use weir_graph::{Library, Signature};
 use crate::c_api::function::TF_Function;
 use crate::c_api::graph::TF_Graph;
 use crate::c_api::import::TF_ImportGraphDefOptions;
-use crate::ffi::{Out, Shared, Text, barrier, c_string};
+use crate::ffi::{Out, Shared, Text, barrier, c_string, nth};
 use crate::tf_buffer::malloc_copy;
 use crate::tf_status::{TF_SetStatus, TF_Status};
 
@@ -78,9 +78,7 @@ pub extern "C" fn TF_GetNumberAttrForOpListInput(
     barrier(status, ptr::null(), || {
         let signature = signature(&op_name)?;
         let op = &signature.name;
-        let Some(arg) =
-            usize::try_from(input_index).ok().and_then(|index| signature.inputs.get(index))
-        else {
+        let Some(arg) = nth(&signature.inputs, input_index) else {
             bail!(InvalidArgument, "op '{op}' has no input {input_index}");
         };
         let Some(name) = &arg.count_attr else {

@@ -12,6 +12,6 @@ pub use callback::{HostData, call_host};
 pub use counted::Counted;
 pub use host_memory::HostMemory;
 pub use pointer::{
-    Out, Required, Shared, Text, array, bytes, c_string, cleared, count, fill, texts,
+    Out, Required, Shared, Text, array, bytes, c_string, cleared, count, fill, nth, texts, utf8,
 };
 pub use tensor::HostTensor;

@@ -8,7 +8,7 @@ use std::fmt::Display;
 use std::path::Path;
 use std::{iter, ptr, slice};
 
-use weir_core::{Bytes, Result, ensure, error};
+use weir_core::{Bytes, Result, ensure, error, try_copied};
 use weir_io::files;
 
 pub trait Required<T> {
@@ -74,9 +74,8 @@ impl<T> Out<T> {
 }
 
 /// A `const char*` that ends with a zero.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 #[repr(transparent)]
-#[derive(Clone, Copy)]
 pub struct Text(*const c_char);
 
 impl Text {
@@ -121,6 +120,12 @@ pub fn count(count: usize) -> c_int {
     c_int::try_from(count).unwrap_or(c_int::MAX)
 }
 
+/// The item at an index that C gives, which may be negative.
+#[inline]
+pub fn nth<T>(items: &[T], index: c_int) -> Option<&T> {
+    items.get(usize::try_from(index).ok()?)
+}
+
 /// The host's array called `name`. An empty one may be null.
 ///
 /// # Safety
@@ -158,11 +163,21 @@ pub unsafe fn texts<'a>(start: *const Text, len: c_int, name: &str) -> Result<Ve
 pub unsafe fn bytes(start: *const c_void, len: usize, name: &str) -> Result<Bytes> {
     // SAFETY: The caller promises the bytes.
     let bytes = unsafe { array(start.cast::<u8>(), len, name) }?;
-    let mut copy = Vec::new();
-    copy.try_reserve_exact(len)
-        .map_err(|_| error!(ResourceExhausted, "out of memory for {len} bytes"))?;
-    copy.extend_from_slice(bytes);
-    Ok(copy.into())
+    Ok(try_copied(bytes)?.into())
+}
+
+/// The host's text called `name`, which has a length and no terminator.
+///
+/// # Safety
+/// `start` is null or has `len` bytes, which last for `'a`.
+pub unsafe fn utf8<'a>(
+    start: *const c_char,
+    len: impl TryInto<usize> + Copy + Display,
+    name: &str,
+) -> Result<&'a str> {
+    // SAFETY: The caller promises the bytes.
+    let bytes = unsafe { array(start.cast::<u8>(), len, name) }?;
+    str::from_utf8(bytes).map_err(|_| error!(InvalidArgument, "{name} is not UTF-8"))
 }
 
 /// Writes as many of `values` as fit into the host's array, and says how many that was.

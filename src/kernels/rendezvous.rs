@@ -5,11 +5,11 @@ use std::ptr;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use weir_core::{Result, error};
+use weir_core::Result;
 use weir_op::rendezvous::{Parcel, Receiver};
 
 use super::TF_OpKernelContext;
-use crate::ffi::{HostData, Required, Shared, array, catch, outcome};
+use crate::ffi::{HostData, Required, Shared, catch, outcome, utf8};
 use crate::tf_status::TF_Status;
 use crate::tf_tensor::TF_Tensor;
 
@@ -97,12 +97,10 @@ impl Receiver for Recipient {
 /// `key` is null or a key with as many bytes as it says.
 unsafe fn read_key(key: *const TF_RendezvousParsedKey) -> Result<String> {
     // SAFETY: The caller promises both.
-    let bytes = unsafe {
+    let text = unsafe {
         let key = key.as_ref().required("key")?;
-        array(key.full_key.cast::<u8>(), key.full_key_size, "the key")?
+        utf8(key.full_key, key.full_key_size, "the key")?
     };
-    let text =
-        str::from_utf8(bytes).map_err(|_| error!(InvalidArgument, "the key is not UTF-8"))?;
     Ok(text.trim_end_matches('\0').into())
 }
 

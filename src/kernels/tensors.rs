@@ -3,11 +3,10 @@
 use std::ffi::{c_int, c_void};
 
 use weir_core::{DType, Result, ensure};
-use weir_graph::Port;
 
 use super::context::{Progress, TF_OpKernelContext, with_call};
 use crate::ffi::{Out, Required, Shared, Text, array, catch, count};
-use crate::tf_datatype::TF_DataType;
+use crate::tf_datatype::{TF_DataType, port_type};
 use crate::tf_status::TF_Status;
 use crate::tf_tensor::{TF_Tensor, read_dims};
 
@@ -38,10 +37,6 @@ fn give_tensor(
     catch(status, None, || ctx.required("ctx")?.with(body).map(Some))
 }
 
-fn type_number((_, port): (usize, Port)) -> TF_DataType {
-    port.dtype as TF_DataType + if port.is_ref { DType::REFERENCE_OFFSET } else { 0 }
-}
-
 /// Returns the number of input tensors.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_NumInputs(ctx: Shared<TF_OpKernelContext>) -> c_int {
@@ -57,7 +52,7 @@ pub extern "C" fn TF_NumOutputs(ctx: Shared<TF_OpKernelContext>) -> c_int {
 /// Returns the type of an input, plus 100 for a reference, or 0 if there is no such input.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_InputDatatype(ctx: Shared<TF_OpKernelContext>, index: c_int) -> TF_DataType {
-    with_call(ctx, None, 0, |call| call.input_port(index).map(type_number))
+    with_call(ctx, None, 0, |call| Ok(port_type(call.input_port(index)?.1)))
 }
 
 /// Like TF_InputDatatype, for an output.
@@ -66,7 +61,7 @@ pub extern "C" fn TF_ExpectedOutputDataType(
     ctx: Shared<TF_OpKernelContext>,
     i: c_int,
 ) -> TF_DataType {
-    with_call(ctx, None, 0, |call| call.output_port(i).map(type_number))
+    with_call(ctx, None, 0, |call| Ok(port_type(call.output_port(i)?.1)))
 }
 
 /// Says whether an input is a string or a resource, or TF_KernelBuilder_HostMemory has named it.

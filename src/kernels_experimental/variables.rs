@@ -2,9 +2,9 @@
 
 use std::ffi::c_int;
 
-use weir_core::{DType, Result, Tensor, error};
+use weir_core::{DType, Result, Tensor};
 
-use crate::ffi::{Out, Required, Shared, array, catch};
+use crate::ffi::{Out, Required, Shared, array, catch, utf8};
 use crate::kernels::{TF_OpKernelContext, TF_StringView, with_call};
 use crate::tf_datatype::TF_DataType;
 use crate::tf_status::TF_Status;
@@ -20,8 +20,7 @@ pub struct TF_VariableInputLockHolder(
 unsafe fn read_name(name: Shared<TF_StringView>) -> Result<String> {
     let name = name.required("var_name")?;
     // SAFETY: The caller promises the bytes.
-    let bytes = unsafe { array(name.data.cast::<u8>(), name.len, "var_name") }?;
-    String::from_utf8(bytes.into()).map_err(|_| error!(InvalidArgument, "var_name is not UTF-8"))
+    unsafe { utf8(name.data, name.len, "var_name") }.map(String::from)
 }
 
 /// Gives the variable of a resource input the value of another input.

@@ -19,7 +19,7 @@ use weir_tracing::{Function, Tracer};
 use super::handles::{self, Results};
 use crate::c_api::graph::read_shape;
 use crate::eager::c_api::{TFE_Context, TFE_TensorHandle};
-use crate::ffi::{Counted, Required, Shared, Text, barrier, c_string, count, shielded};
+use crate::ffi::{Counted, Required, Shared, Text, barrier, c_string, count, nth, shielded};
 use crate::tf_datatype::TF_DataType;
 use crate::tf_status::TF_Status;
 
@@ -48,7 +48,7 @@ impl WEIR_Function {
 }
 
 fn key(function: Shared<WEIR_Function>, side: usize, index: c_int) -> *const c_char {
-    let key = function.get().and_then(|it| it.keys[side].get(usize::try_from(index).ok()?));
+    let key = function.get().and_then(|it| nth(&it.keys[side], index));
     key.map_or(std::ptr::null(), |key| key.as_ptr())
 }
 
@@ -196,7 +196,6 @@ pub extern "C" fn WEIR_FunctionCapture(
     function: Shared<WEIR_Function>,
     index: c_int,
 ) -> Counted<TFE_TensorHandle> {
-    let capture =
-        function.get().and_then(|it| it.function.captures().get(usize::try_from(index).ok()?));
+    let capture = function.get().and_then(|it| nth(it.function.captures(), index));
     capture.map_or(Counted::NULL, Counted::lend)
 }

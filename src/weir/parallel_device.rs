@@ -8,11 +8,9 @@
 
 use std::ffi::c_int;
 
-use weir_core::Result;
-
 use crate::eager::c_api::TFE_Context;
 use crate::eager::c_api::context::with_context;
-use crate::ffi::{Counted, Text, array};
+use crate::ffi::{Counted, Text, texts};
 use crate::tf_status::TF_Status;
 
 /// Adds a custom device under a full name that no other has, such as
@@ -33,9 +31,7 @@ pub unsafe extern "C" fn WEIR_RegisterParallelDevice(
 ) {
     with_context(ctx, status, (), |context| {
         // SAFETY: The host promises `num_components` names.
-        let names = unsafe { array(component_devices, num_components, "component_devices") }?;
-        let names = names.iter().map(|name| name.required("a component's name"));
-        let names = names.collect::<Result<Vec<_>>>()?;
+        let names = unsafe { texts(component_devices, num_components, "component_devices") }?;
         weir_parallel::register(context, device_name.required("device_name")?, &names)
     });
 }

@@ -15,7 +15,7 @@ use weir_fine_tuning::{TrainableModel, Variable};
 
 use super::function::WEIR_Function;
 use crate::eager::c_api::{TFE_Context, TFE_TensorHandle};
-use crate::ffi::{Counted, Required, Text, barrier, c_string, count, shielded, texts};
+use crate::ffi::{Counted, Required, Text, barrier, c_string, count, nth, shielded, texts};
 use crate::tf_status::TF_Status;
 
 /// Its functions, and copies of its variables' handles, may outlive it.
@@ -26,8 +26,8 @@ pub struct WEIR_TrainableModel {
 }
 
 fn variable(model: Option<&WEIR_TrainableModel>, index: c_int) -> Option<(&Variable, &CString)> {
-    let (WEIR_TrainableModel { model, names }, index) = (model?, usize::try_from(index).ok()?);
-    model.variables().get(index).zip(names.get(index))
+    let WEIR_TrainableModel { model, names } = model?;
+    nth(model.variables(), index).zip(nth(names, index))
 }
 
 /// Loads the meta graph that has exactly these tags, or with none the one tagged "serve". Returns

@@ -9,7 +9,7 @@ use weir_eager::{ContextOptions, Policy};
 
 use super::TFE_Context;
 use crate::c_api::device::TF_DeviceList;
-use crate::ffi::{Counted, Required, barrier, bytes, count, shielded};
+use crate::ffi::{Counted, Required, barrier, bytes, count, nth, shielded};
 use crate::tf_buffer::TF_Buffer;
 use crate::tf_status::TF_Status;
 
@@ -28,8 +28,8 @@ const POLICIES: [Policy; 4] =
     [Policy::Explicit, Policy::Warn, Policy::Silent, Policy::SilentForInt32];
 
 fn numbered_policy(number: TFE_ContextDevicePlacementPolicy) -> Result<Policy> {
-    let policy = usize::try_from(number).ok().and_then(|index| POLICIES.get(index));
-    policy.copied().ok_or_else(|| error!(InvalidArgument, "{number} is no placement policy"))
+    let policy = nth(&POLICIES, number).copied();
+    policy.ok_or_else(|| error!(InvalidArgument, "{number} is no placement policy"))
 }
 
 /// Returns a context that the caller must close.

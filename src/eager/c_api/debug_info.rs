@@ -6,7 +6,7 @@ use weir_core::Dims;
 
 use super::TFE_TensorHandle;
 use super::handle::with_handle;
-use crate::ffi::{Counted, Shared, count};
+use crate::ffi::{Counted, Shared, count, nth};
 use crate::tf_status::TF_Status;
 
 /// The shape that a tensor has in its device's memory.
@@ -42,6 +42,6 @@ pub extern "C" fn TFE_TensorDebugInfoOnDeviceDim(
     debug_info: Shared<TFE_TensorDebugInfo>,
     dim_index: c_int,
 ) -> i64 {
-    let size = debug_info.get().and_then(|info| info.0.get(usize::try_from(dim_index).ok()?));
+    let size = debug_info.get().and_then(|info| nth(&info.0[..], dim_index));
     size.map_or(-1, |&size| size as i64)
 }

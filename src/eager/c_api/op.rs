@@ -8,7 +8,7 @@ use weir_kernels::fork::Shield;
 
 use super::handle::read_handles;
 use super::{TFE_Context, TFE_Op, TFE_TensorHandle};
-use crate::ffi::{Counted, Required, Shared, Text, catch, count, fill, releasing};
+use crate::ffi::{Counted, Required, Shared, Text, catch, count, fill, nth, releasing};
 use crate::tf_status::TF_Status;
 
 /// Returns an op of this type, or a call of this function, or null on failure. Free it with
@@ -117,8 +117,7 @@ pub extern "C" fn TFE_OpGetFlatInput(
 ) -> Counted<TFE_TensorHandle> {
     catch(status, Counted::NULL, || {
         let inputs = op.required("op")?.inputs();
-        let input = usize::try_from(index).ok().and_then(|index| inputs.get(index));
-        input.map(Counted::lend).ok_or_else(|| {
+        nth(inputs, index).map(Counted::lend).ok_or_else(|| {
             error!(InvalidArgument, "index {index} is outside {} inputs", inputs.len())
         })
     })

@@ -6,7 +6,7 @@ use weir_core::{Result, ensure, error, try_filled};
 use weir_tracing::Value;
 
 use crate::eager::c_api::TFE_TensorHandle;
-use crate::ffi::{Counted, Required, Shared, catch, count, shielded};
+use crate::ffi::{Counted, Required, Shared, catch, count, nth, shielded};
 use crate::tf_status::TF_Status;
 
 /// An eager tensor, or one of a function that is being traced.
@@ -112,7 +112,7 @@ pub extern "C" fn TF_OutputListGet(
     list: Shared<TF_OutputList>,
     index: c_int,
 ) -> Shared<TF_AbstractTensor> {
-    let item = list.get().and_then(|list| list.0.get(usize::try_from(index).ok()?));
+    let item = list.get().and_then(|list| nth(&list.0, index));
     item.copied().unwrap_or(Shared::NULL)
 }
 

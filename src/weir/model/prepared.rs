@@ -9,7 +9,7 @@ use weir_core::{PartialShape, Result, Tensor, ensure, error};
 
 use super::signature::{Described, WEIR_TensorInfo};
 use super::{WEIR_Model, keys};
-use crate::ffi::{Required, Shared, Text, array, barrier, shielded};
+use crate::ffi::{Required, Shared, Text, array, barrier, nth, shielded};
 use crate::tf_status::TF_Status;
 use crate::tf_tensor::TF_Tensor;
 
@@ -105,7 +105,7 @@ pub extern "C" fn WEIR_PreparedCallOutput(
     call: Option<&WEIR_PreparedCall>,
     index: c_int,
 ) -> Option<&WEIR_TensorInfo> {
-    Some(&call?.outputs.get(usize::try_from(index).ok()?)?.described.info)
+    Some(&nth(&call?.outputs, index)?.described.info)
 }
 
 /// Reads `inputs`, runs the signature and writes `outputs`, each in the order that the call was

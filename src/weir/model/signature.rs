@@ -6,7 +6,7 @@ use weir::{Parameter, Signature};
 use weir_core::PartialShape;
 
 use super::WEIR_Model;
-use crate::ffi::{Required, Text, c_string, catch, count};
+use crate::ffi::{Required, Text, c_string, catch, count, nth};
 use crate::tf_datatype::TF_DataType;
 use crate::tf_status::TF_Status;
 
@@ -48,7 +48,7 @@ impl Described {
     }
 
     pub fn at(all: &[Self], index: c_int) -> Option<&WEIR_TensorInfo> {
-        Some(&all.get(usize::try_from(index).ok()?)?.info)
+        Some(&nth(all, index)?.info)
     }
 }
 
@@ -80,7 +80,7 @@ pub extern "C" fn WEIR_ModelSignatureAt(
     model: Option<&WEIR_Model>,
     index: c_int,
 ) -> Option<&WEIR_Signature> {
-    model?.signatures.get(usize::try_from(index).ok()?)
+    nth(&model?.signatures, index)
 }
 
 /// Returns the signature that has this key, which the model owns. A null key means

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use weir_cluster::Agent;
-use weir_core::{Bytes, Opaque, Result, ensure, error};
+use weir_core::{Bytes, Opaque, Result, ensure};
 
-use crate::ffi::{Shared, array, shielded};
+use crate::ffi::{Shared, array, shielded, utf8};
 use crate::kernels::{TF_OpKernelContext, with_call};
 use crate::tf_buffer::TF_Buffer;
 use crate::tf_status::TF_Status;
@@ -34,12 +34,8 @@ unsafe fn with_key<T>(
 ) -> Option<T> {
     shielded(status, None, || {
         // SAFETY: The caller promises the bytes.
-        let key = str::from_utf8(unsafe { array(key.cast(), key_size, "key") }?);
-        body(
-            &agent.required("agent")?.0,
-            key.map_err(|_| error!(InvalidArgument, "key is not UTF-8"))?,
-        )
-        .map(Some)
+        let key = unsafe { utf8(key, key_size, "key") }?;
+        body(&agent.required("agent")?.0, key).map(Some)
     })
 }
 
