@@ -74,13 +74,19 @@ impl TF_Tensor {
     }
 
     pub(crate) fn assign(&mut self, tensor: Tensor) -> Result<()> {
-        self.0 = HostTensor::expose(tensor)?;
+        self.replace(HostTensor::expose(tensor)?);
         Ok(())
     }
 
     /// Like [`Self::assign`], for elements that stay in a device's memory.
     pub(crate) fn leave_on_device(&mut self, tensor: Tensor) {
-        self.0 = HostTensor::out_of_reach(tensor);
+        self.replace(HostTensor::out_of_reach(tensor));
+    }
+
+    /// Gives the old contents. A handle that is on loan stays so, or it could be freed twice.
+    fn replace(&mut self, mut contents: HostTensor) -> HostTensor {
+        contents.is_on_loan = mem::take(&mut self.0.is_on_loan);
+        mem::replace(&mut self.0, contents)
     }
 }
 
@@ -249,8 +255,8 @@ pub unsafe extern "C" fn TF_TensorBitcastFrom(
         let (from, dims) = unsafe { (from.as_ref(), read_dims(new_dims, num_new_dims)?) };
         let view = from.required("from")?.0.bitcast(DType::from_number(dtype)?, dims)?;
         // SAFETY: The same promise. `to` may be `from`, which is no longer borrowed.
-        let earlier = mem::replace(unsafe { to.as_mut() }.required("to")?, TF_Tensor(view));
-        release(Box::new(earlier));
+        let earlier = unsafe { to.as_mut() }.required("to")?.replace(view);
+        release(Box::new(TF_Tensor(earlier)));
         Ok(())
     });
 }
