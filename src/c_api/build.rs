@@ -51,7 +51,9 @@ pub extern "C" fn TF_NewOperation(
             op_type.required("op_type").and_then(|op| Ok((op, oper_name.required("oper_name")?)));
         let (op, name) = names.clone().unwrap_or_default();
         let mut builder = NodeBuilder::new(op, name);
-        names.err().into_iter().for_each(|mistake| builder.fail(mistake));
+        if let Err(mistake) = names {
+            builder.fail(mistake);
+        }
         Ok(Some(Box::new(TF_OperationDescription { graph, builder })))
     })
 }

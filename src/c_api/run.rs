@@ -19,7 +19,7 @@ use crate::tf_tensor::TF_Tensor;
 pub(super) type Few<T> = SmallVec<[T; 4]>;
 
 /// One of the host's arrays, with its length.
-type Counted<T> = (*const T, c_int);
+type HostArray<T> = (*const T, c_int);
 
 /// What a run feeds, fetches and targets.
 #[derive(Default)]
@@ -38,9 +38,9 @@ impl Wiring {
     unsafe fn read(
         &mut self,
         graph: &TF_Graph,
-        inputs: Counted<TF_Output>,
-        outputs: Counted<TF_Output>,
-        targets: Counted<Option<&TF_Operation>>,
+        inputs: HostArray<TF_Output>,
+        outputs: HostArray<TF_Output>,
+        targets: HostArray<Option<&TF_Operation>>,
     ) -> Result<&Self> {
         // SAFETY: The caller promises the elements.
         let (inputs, outputs, targets) = unsafe {
@@ -114,7 +114,7 @@ impl Receiver<'_> {
 /// Each array is null or as long as its count.
 #[inline]
 pub(super) unsafe fn exchange(
-    inputs: Counted<Shared<TF_Tensor>>,
+    inputs: HostArray<Shared<TF_Tensor>>,
     (outputs, noutputs): (*mut Option<Box<TF_Tensor>>, c_int),
     run: impl FnOnce(&[Tensor], &mut Receiver<'_>) -> Result<()>,
 ) -> Result<()> {

@@ -2,8 +2,8 @@
 
 use std::ffi::{c_char, c_int, c_void};
 use std::net::{Ipv4Addr, TcpListener};
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use weir_cluster::{Connection, enable_collectives, milliseconds};
 use weir_core::error;
 
@@ -45,7 +45,7 @@ pub extern "C" fn TF_PickUnusedPortOrDie() -> c_int {
     const REMEMBERED: usize = 1024;
     static PICKED: Mutex<Vec<u16>> = Mutex::new(Vec::new());
     barrier(None, -1, || {
-        let mut picked = PICKED.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut picked = PICKED.lock();
         let free =
             || TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|it| it.local_addr()).ok();
         let mut ports = std::iter::from_fn(free).take(REMEMBERED).map(|address| address.port());

@@ -41,19 +41,22 @@ fn start_pjrt(path: &Path) -> Result<()> {
     weir_xla::plugins::load(None, path)
 }
 
-fn entry<F: Copy>(library: &Library, symbol: &str) -> Result<F> {
-    // SAFETY: Each caller names the type that the plugin's ABI gives the symbol.
+/// # Safety
+/// `symbol` has type `F`.
+unsafe fn entry<F: Copy>(library: &Library, symbol: &str) -> Result<F> {
+    // SAFETY: The caller promises the type.
     unsafe { library.get::<F>(symbol) }
         .map(|entry| *entry)
         .map_err(|cause| error!(NotFound, "{cause}"))
 }
 
 fn start_kernels(library: &Library) -> Result<()> {
-    entry::<extern "C" fn()>(library, "TF_InitKernel").map(|init| init())
+    // SAFETY: kernels.h gives the name this type.
+    unsafe { entry::<extern "C" fn()>(library, "TF_InitKernel") }.map(|init| init())
 }
 
 fn start_optimizer(library: &Library) -> Result<()> {
-    // SAFETY: It is the function that `start` asks for.
+    // SAFETY: grappler.h gives the name the type that `start` takes.
     unsafe { optimizer::start(entry(library, "TF_InitGraph")?) }
 }
 

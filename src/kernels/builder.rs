@@ -126,7 +126,9 @@ pub extern "C" fn TF_KernelBuilder_Priority(
     kernel_builder: Option<&mut TF_KernelBuilder>,
     priority_number: c_int,
 ) {
-    kernel_builder.into_iter().for_each(|builder| builder.def.priority = priority_number);
+    if let Some(builder) = kernel_builder {
+        builder.def.priority = priority_number;
+    }
 }
 
 /// Limits the kernel to nodes whose attribute `_kernel` is this label.

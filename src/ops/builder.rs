@@ -33,7 +33,9 @@ fn set_flag(
     flag: fn(&mut OpSpec) -> &mut bool,
     value: bool,
 ) {
-    builder.into_iter().for_each(|builder| *flag(&mut builder.spec) = value);
+    if let Some(builder) = builder {
+        *flag(&mut builder.spec) = value;
+    }
 }
 
 /// Returns a builder, or null if the name is null. Register it or delete it.

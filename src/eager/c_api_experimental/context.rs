@@ -121,7 +121,7 @@ pub extern "C" fn TFE_ContextSetRunEagerOpAsFunction(
     change_context(ctx, status, |_| _ = enable);
 }
 
-/// Changes nothing: there is no compiler, and functions always run on fused kernels.
+/// Changes nothing. For XLA, see TF_SetXlaAutoJitMode.
 #[unsafe(no_mangle)]
 pub extern "C" fn TFE_ContextSetJitCompileRewrite(
     ctx: Counted<TFE_Context>,

@@ -1,3 +1,5 @@
+//! Specs against the catalog, and cut short at every place.
+
 use weir_core::Code;
 use weir_graph::signature::catalog;
 

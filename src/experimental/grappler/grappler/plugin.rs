@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::mem::offset_of;
 use std::ptr;
 
 use parking_lot::Mutex;
@@ -11,6 +12,9 @@ use weir_op::Rewriter;
 use super::item::TF_GrapplerItem;
 use crate::tf_buffer::{TF_Buffer, TF_DeleteBuffer};
 use crate::tf_status::TF_Status;
+
+/// How many members of `TP_OptimizerConfigs` are wishes.
+const WISH_COUNT: usize = 19;
 
 type Optimize = unsafe extern "C" fn(
     *mut c_void,
@@ -54,8 +58,8 @@ pub(crate) struct Params {
 pub(crate) unsafe fn start(init: Init) -> Result<()> {
     /// The address of the `init` that has taken each type of device.
     static TAKEN: Mutex<BTreeMap<String, usize>> = Mutex::new(BTreeMap::new());
-    let mut configs =
-        Configs { struct_size: 16 + 19 * size_of::<c_int>(), ext: 0, wishes: [0; 64] };
+    let struct_size = offset_of!(Configs, wishes) + WISH_COUNT * size_of::<c_int>();
+    let mut configs = Configs { struct_size, ext: 0, wishes: [0; 64] };
     let mut optimizer = Optimizer { struct_size: size_of::<Optimizer>(), ..Default::default() };
     let mut params = Params {
         struct_size: size_of::<Params>(),
@@ -111,11 +115,14 @@ impl Rewriter for Optimizer {
         // function that frees the result, if one is needed.
         unsafe {
             let state = self.create.map_or(ptr::null_mut(), |create| create());
-            self.optimize
-                .inspect(|optimize| optimize(state, &given, &item, &mut *result, &mut status));
+            if let Some(optimize) = self.optimize {
+                optimize(state, &given, &item, &mut *result, &mut status);
+            }
             let rewritten = status.to_result().and_then(|()| result.to_bytes());
             TF_DeleteBuffer(Some(result));
-            self.destroy.inspect(|destroy| destroy(state));
+            if let Some(destroy) = self.destroy {
+                destroy(state);
+            }
             rewritten
         }
     }
