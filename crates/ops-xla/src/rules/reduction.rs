@@ -43,7 +43,7 @@ impl<'a, 't> Reducer<'a, 't> {
             && inputs.iter().all(|input| input.rank() == inputs[0].rank())
             && scalars.iter().all(|scalar| scalar.rank() == 0);
         ensure!(fits, "it needs tensors of one shape, and an initial scalar for each");
-        let initial = scalars.iter().map(|scalar| call.t.dense(scalar)).collect::<Result<_>>()?;
+        let initial = call.t.all_dense(scalars)?;
         Ok((Self { call, region, initial }, inputs))
     }
 

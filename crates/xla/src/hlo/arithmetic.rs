@@ -78,6 +78,10 @@ impl<'m> Array<'m> {
         self.compare("NE", self)
     }
 
+    pub fn is_finite(self) -> Self {
+        self.part("abs").compare("LT", f64::INFINITY)
+    }
+
     /// `yes` where `self` is true, and `no` elsewhere.
     pub fn select(self, yes: Self, no: impl Operand<'m>) -> Self {
         let no = no.beside(yes);

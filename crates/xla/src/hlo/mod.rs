@@ -231,6 +231,10 @@ impl Array<'_> {
         self.module.definitions.borrow()[self.id].source.clone()
     }
 
+    pub fn zeros_like(self) -> Self {
+        self.module.zeros(self.dtype(), &self.dims())
+    }
+
     /// The type of an array of the same elements in another shape.
     pub fn shaped(self, dims: &[usize]) -> Type {
         Type::new(self.dtype(), dims)

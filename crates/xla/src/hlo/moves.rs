@@ -39,6 +39,10 @@ impl<'m> Array<'m> {
         self.moved("reshape", &[], "", dims, self.dims() == dims)
     }
 
+    pub fn flatten(self) -> Self {
+        self.reshape(&[self.len()])
+    }
+
     /// With a new axis of size 1.
     pub fn expand(self, axis: usize) -> Self {
         let mut dims = self.dims();

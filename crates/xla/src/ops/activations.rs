@@ -45,7 +45,7 @@ pub const ROWS: &[Row] = &[
     one("LogSoftmax", |op| op.wide().map(|[x]| log_softmax(x))),
     several("SoftmaxCrossEntropyWithLogits", cross_entropy),
     several("SparseSoftmaxCrossEntropyWithLogits", sparse_cross_entropy),
-    one("L2Loss", |op| op.wide().map(|[x]| (x * x).reshape(&[x.len()]).sum(&[0]) * 0.5)),
+    one("L2Loss", |op| op.wide().map(|[x]| (x * x).flatten().sum(&[0]) * 0.5)),
     one("BiasAdd", add_bias),
     one("BiasAddGrad", bias_slope),
 ];

@@ -37,7 +37,7 @@ pub const ROWS: &[Row] = &[
     one("Square", |op| op.wide().map(|[x]| x * x)),
     one("Inv", reciprocal),
     one("Reciprocal", reciprocal),
-    one("IsFinite", |op| op.wide().map(|[x]| is_finite(x))),
+    one("IsFinite", |op| op.wide().map(|[x]| x.is_finite())),
     one("IsInf", |op| op.wide().map(|[x]| magnitude(x).compare("EQ", f64::INFINITY))),
     one("IsNan", |op| op.wide().map(|[x]| x.is_nan())),
     one("Cast", cast),
@@ -123,10 +123,6 @@ fn compare<'m>(op: &Site<'m>, direction: &str) -> Result<Array<'m>> {
 
 fn magnitude(x: Array<'_>) -> Array<'_> {
     if x.dtype().is_integer() && !is_signed(x.dtype()) { x } else { x.part("abs") }
-}
-
-fn is_finite(x: Array<'_>) -> Array<'_> {
-    magnitude(x).compare("LT", f64::INFINITY)
 }
 
 fn unless_zero<'m>(factor: Array<'m>, result: Array<'m>) -> Array<'m> {
@@ -261,7 +257,7 @@ fn bucketize<'m>(op: &Site<'m>) -> Result<Array<'m>> {
 }
 
 fn check_numerics<'m>(op: &Site<'m>) -> Result<Array<'m>> {
-    op.require(is_finite(op.array(0)?.wide()));
+    op.require(op.array(0)?.wide().is_finite());
     op.array(0)
 }
 

@@ -56,6 +56,8 @@ fn from_real<'m>(op: &Site<'m>) -> Result<Array<'m>> {
 fn to_real<'m>(op: &Site<'m>) -> Result<Array<'m>> {
     let lengths = op.sizes(1)?;
     let mut read = lengths.clone();
-    read.last_mut().into_iter().for_each(|last| *last = *last / 2 + 1);
+    if let Some(last) = read.last_mut() {
+        *last = *last / 2 + 1;
+    }
     transform(op, "IRFFT", &lengths, &read)
 }

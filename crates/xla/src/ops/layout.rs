@@ -237,7 +237,7 @@ pub fn rearrange<'m>(op: &Site<'m>, moved: impl Fn(usize) -> bool) -> Result<Arr
         let array = op.array(index)?;
         let numbers = Vec::from_iter(count..count + array.len() as i64);
         inputs.push(Tensor::from_ints(DType::I32, &array.dims(), &numbers)?);
-        pool.push(array.reshape(&[array.len()]));
+        pool.push(array.flatten());
         count += array.len() as i64;
     }
     let places = op.probe(&op.retyped(DType::I32)?, inputs)?.swap_remove(0);

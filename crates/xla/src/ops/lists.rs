@@ -4,7 +4,7 @@ use weir_core::{Bool, DType, PartialShape, Result, Tensor, bail, ensure, error};
 use weir_op::state::{count, same_type};
 
 use super::{Row, one, several};
-use crate::hlo::{Array, Combiner};
+use crate::hlo::Array;
 use crate::trace::{List, Site, Value};
 
 pub const ROWS: &[Row] = &[
@@ -186,22 +186,22 @@ fn unwrap<'m>(op: &Site<'m>) -> Done<'m> {
 
 /// The gradient of the same form that is all zeros.
 pub fn zeros_like<'m>(value: &Value<'m>) -> Result<Value<'m>> {
-    let zeros = |like: Array<'m>| like.module.zeros(like.dtype(), &like.dims());
     Ok(match value {
-        Value::List(list) => Value::List(List { items: list.items.map(zeros), ..list.clone() }),
+        Value::List(list) => {
+            Value::List(List { items: list.items.map(Array::zeros_like), ..list.clone() })
+        }
         Value::Optional(is_set, parts) => {
             Value::Optional(*is_set, parts.iter().map(zeros_like).collect::<Result<_>>()?)
         }
-        _ => zeros(plain(value)?).into(),
+        _ => plain(value)?.zeros_like().into(),
     })
 }
 
 /// The sum of two gradients of one form.
 pub fn add<'m>(op: &Site<'m>, a: &Value<'m>, b: &Value<'m>) -> Result<Value<'m>> {
-    let zeros = |like: Array<'m>| Combiner::Add.identity(like).broadcast(&like.dims());
     Ok(match (a, b) {
         (Value::List(list), Value::List(other)) => {
-            a.completed(b, zeros)?;
+            a.completed(b, Array::zeros_like)?;
             op.require(length(op, list).compare("EQ", length(op, other)));
             let items = [list.items, other.items].into_iter().flatten().reduce(|a, b| a + b);
             Value::List(List {

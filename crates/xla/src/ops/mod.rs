@@ -21,7 +21,7 @@ mod variables;
 use once_cell::sync::Lazy;
 pub use random::{has_stream, stream_start};
 use rustc_hash::FxHashMap;
-use weir_core::{DType, Result};
+use weir_core::{DType, Result, ensure};
 use weir_graph::Node;
 
 use crate::hlo::Array;
@@ -64,7 +64,7 @@ impl Row {
     }
 
     /// Which of `count` inputs the shape function must be given the elements of.
-    pub fn folded(&self, count: usize) -> impl Iterator<Item = usize> {
+    pub fn constant_inputs(&self, count: usize) -> impl Iterator<Item = usize> {
         self.constants.iter().map(move |index| index.rem_euclid(count as isize) as usize)
     }
 }
@@ -134,7 +134,7 @@ fn leading_axes(array: Array<'_>) -> Vec<usize> {
 /// The first `N` inputs, widened, for an op that does not broadcast.
 fn alike<'m, const N: usize>(op: &Site<'m>) -> Result<[Array<'m>; N]> {
     let arrays = op.wide::<N>()?;
-    weir_core::ensure!(
+    ensure!(
         arrays.iter().all(|array| array.dims() == arrays[0].dims()),
         "the shapes must be equal"
     );

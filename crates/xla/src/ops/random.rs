@@ -149,10 +149,7 @@ fn normals(words: Array<'_>, dtype: DType) -> Array<'_> {
     let pairs = all.reshape(&[all.len() / 2, 2]);
     let (radius, angle) =
         ((-2.0 * pairs.at(1, 0).max(1e-7).unary("log")).unary("sqrt"), TAU * pairs.at(1, 1));
-    words
-        .module
-        .stack(&[angle.unary("sine") * radius, angle.unary("cosine") * radius], 1)
-        .reshape(&[all.len()])
+    words.module.stack(&[angle.unary("sine") * radius, angle.unary("cosine") * radius], 1).flatten()
 }
 
 /// Fills the output with what `draw` makes of a number for each block that it needs, given how many
@@ -161,15 +158,11 @@ fn fill<'m>(op: &Site<'m>, draw: impl FnOnce(Array<'m>, usize) -> Array<'m>) -> 
     let (dims, width) = (op.output_dims(0)?, if op.output_type(0).width() == 8 { 2 } else { 4 });
     let count: usize = dims.iter().product();
     let drawn = draw(op.module.iota(DType::U64, &[count.div_ceil(width)], 0), width);
-    Ok(flat(drawn).narrow(0, 0..count).reshape(&dims))
-}
-
-fn flat(array: Array<'_>) -> Array<'_> {
-    array.reshape(&[array.len()])
+    Ok(drawn.flatten().narrow(0, 0..count).reshape(&dims))
 }
 
 fn uniform<'m>(op: &Site<'m>, place: Place<'m>) -> Result<Array<'m>> {
-    fill(op, |blocks, _| fractions(flat(place.blocks(blocks)), op.output_type(0)))
+    fill(op, |blocks, _| fractions(place.blocks(blocks).flatten(), op.output_type(0)))
 }
 
 fn bits<'m>(op: &Site<'m>, place: Place<'m>) -> Result<Array<'m>> {
@@ -185,8 +178,8 @@ fn classes<'m>(op: &Site<'m>, place: impl FnOnce(usize) -> Result<Place<'m>>) ->
     ensure!(logits.dims()[1] > 0, "there must be a class to draw");
     let (place, count) = (place(dims[0] * dims[1].next_multiple_of(4) * 2)?, dims[0] * dims[1]);
     let blocks = place.blocks(op.module.iota(DType::U64, &[count.div_ceil(2)], 0));
-    let units = fractions(flat(blocks), DType::F64).narrow(0, 0..count).reshape(&dims);
-    let is_finite = logits.unary("abs").compare("LT", f64::INFINITY);
+    let units = fractions(blocks.flatten(), DType::F64).narrow(0, 0..count).reshape(&dims);
+    let is_finite = logits.is_finite();
     let largest = is_finite.select(logits, f64::MIN).reduce(Combiner::Max, &[1]).expand(1);
     let sums =
         running(is_finite.select((logits - largest).exp(), 0.0), Combiner::Add, 1, false, false);
@@ -195,7 +188,7 @@ fn classes<'m>(op: &Site<'m>, place: impl FnOnce(usize) -> Result<Place<'m>>) ->
 }
 
 fn normal<'m>(op: &Site<'m>, place: Place<'m>) -> Result<Array<'m>> {
-    fill(op, |blocks, _| normals(flat(place.blocks(blocks)), op.output_type(0)))
+    fill(op, |blocks, _| normals(place.blocks(blocks).flatten(), op.output_type(0)))
 }
 
 /// Each group of elements has a stretch of the stream, and takes the first draws there that fit.
@@ -203,7 +196,7 @@ fn truncated<'m>(op: &Site<'m>, place: Place<'m>) -> Result<Array<'m>> {
     fill(op, |groups, width| {
         let starts = groups.expand(1) * (width * BLOCKS_PER_ELEMENT / 4);
         let blocks = place.blocks(starts + op.module.iota(DType::U64, &[TRUNCATION_BLOCKS], 0));
-        let draws = normals(flat(blocks), op.output_type(0)).reshape(&[
+        let draws = normals(blocks.flatten(), op.output_type(0)).reshape(&[
             groups.len(),
             1,
             TRUNCATION_BLOCKS * width,

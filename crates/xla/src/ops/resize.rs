@@ -63,7 +63,7 @@ fn resample<'m>(op: &Site<'m>) -> Result<Array<'m>> {
         identity.elements_mut::<f32>()?.iter_mut().step_by(size + 1).for_each(|one| *one = 1.0);
         let weights = op.module.constant(probe(op, identity, axis)?).convert(x.dtype());
         // A weight of zero would spread what is not finite, so our kernel gets such images.
-        op.require(x.unary("abs").compare("LT", f64::INFINITY));
+        op.require(x.is_finite());
         x = x.dot(weights, &[], &[[axis + 1, 0]]).move_axis(3, axis + 1);
     }
     Ok(x)
@@ -85,7 +85,7 @@ fn crop<'m>(op: &Site<'m>) -> Result<Array<'m>> {
         bail!(Unimplemented, "empty crops are not compiled");
     }
     op.require_below(owners, images.dims()[0]);
-    op.require(boxes.unary("abs").compare("LT", f64::INFINITY));
+    op.require(boxes.is_finite());
     let (grid, last) = (&dims[..3], |axis: usize| images.dims()[axis] - 1);
     let [y, x] = [1, 2].map(|axis| {
         let [start, end] = [axis - 1, axis + 1].map(|corner| boxes.at(1, corner).spread(grid, [0]));

@@ -33,7 +33,8 @@ impl<'m> Tracer<'_, 'm> {
         })?;
         let mut regions = Vec::new();
         for (mut region, values) in paths {
-            let values = module.extend(&mut region, || completed(&values, &form, zeros_like))?;
+            let values =
+                module.extend(&mut region, || completed(&values, &form, Array::zeros_like))?;
             regions.push(module.close(region, &arrays(&values)));
         }
         let results =
@@ -70,12 +71,12 @@ impl<'m> Tracer<'_, 'm> {
             let writes_more = entry.note_changes(&self.state, &mut changed);
             let end = [next, self.state.pack(&changed)?].concat();
             let revised = [&start[..first.len()], &before.pack(&changed)?].concat();
-            let revised = completed(&revised, &end, zeros_like)?;
+            let revised = completed(&revised, &end, Array::zeros_like)?;
             if writes_more || types(&revised) != types(&start) {
                 start = revised;
                 continue;
             }
-            let end = module.extend(&mut region, || completed(&end, &start, zeros_like))?;
+            let end = module.extend(&mut region, || completed(&end, &start, Array::zeros_like))?;
             let position = arrays(&start[..first.len()]).len() - 1;
             let goes_on = |all: &[Array<'m>]| vec![all[position] & all[all.len() - 1]];
             let regions =
@@ -155,10 +156,6 @@ fn branch_index(by: Choice, selector: Array<'_>) -> Result<Array<'_>> {
             Ok(selector)
         }
     }
-}
-
-fn zeros_like(array: Array<'_>) -> Array<'_> {
-    array.module.zeros(array.dtype(), &array.dims())
 }
 
 fn completed<'m>(

@@ -183,7 +183,8 @@ impl<'a, 'm> Tracer<'a, 'm> {
             folder,
             state: RefCell::new(self.state.clone()),
         };
-        row.folded(site.inputs.len()).try_for_each(|index| site.tensor(index).map(drop))?;
+        row.constant_inputs(site.inputs.len())
+            .try_for_each(|index| site.tensor(index).map(drop))?;
         let facts = site.facts()?;
         let arrays: Option<Vec<_>> = site.inputs.iter().map(|input| input.array().ok()).collect();
         let arrays = arrays.filter(|_| step.effects == Effects::None);
