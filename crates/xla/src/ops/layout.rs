@@ -1,6 +1,6 @@
 //! Ops that give the same elements another arrangement.
 
-use weir_core::{DType, Result, Tensor, axis_index, bail, ensure};
+use weir_core::{DType, Result, Tensor, axis_index, bail, ensure, try_reserved};
 
 use super::{Row, as_formatted, channels_last, one, several, values};
 use crate::hlo::Array;
@@ -235,7 +235,8 @@ pub fn rearrange<'m>(op: &Site<'m>, moved: impl Fn(usize) -> bool) -> Result<Arr
             continue;
         }
         let array = op.array(index)?;
-        let numbers = Vec::from_iter(count..count + array.len() as i64);
+        let mut numbers = try_reserved::<i64>(array.len())?;
+        numbers.extend(count..count + array.len() as i64);
         inputs.push(Tensor::from_ints(DType::I32, &array.dims(), &numbers)?);
         pool.push(array.flatten());
         count += array.len() as i64;

@@ -7,6 +7,9 @@ use super::{Row, one, several};
 use crate::hlo::Array;
 use crate::trace::{List, Site, Value};
 
+/// Optionals nest, and a chain that wraps each one twice would grow exponentially.
+const MAX_OPTIONAL_ARRAYS: usize = 256;
+
 pub const ROWS: &[Row] = &[
     several("TensorListReserve", reserve).fixing(&[0, 1]),
     several("EmptyTensorList", empty).fixing(&[0, 1]),
@@ -159,7 +162,12 @@ fn pop<'m>(op: &Site<'m>) -> Done<'m> {
 }
 
 fn optional<'m>(op: &Site<'m>, parts: Vec<Value<'m>>) -> Done<'m> {
-    Ok(vec![Value::Optional(op.module.number(DType::Bool, Bool::from(!parts.is_empty())), parts)])
+    let optional =
+        Value::Optional(op.module.number(DType::Bool, Bool::from(!parts.is_empty())), parts);
+    if optional.arrays().len() > MAX_OPTIONAL_ARRAYS {
+        bail!(Unimplemented, "XLA has no optionals of more than {MAX_OPTIONAL_ARRAYS} tensors");
+    }
+    Ok(vec![optional])
 }
 
 fn opened<'a, 'm>(optional: &'a Value<'m>) -> Result<(Array<'m>, &'a [Value<'m>])> {

@@ -1,6 +1,6 @@
 //! Poolings and grey-scale dilation, and their backward ops.
 
-use weir_core::{DType, Result, bail, bf16, ensure, f16};
+use weir_core::{DType, Result, Tensor, bail, bf16, ensure, f16, try_reserved};
 use weir_op::engine::window::{Geometry, Placement, Slide};
 
 use super::convolution::{images, spelled_images, transposed_window, window};
@@ -83,11 +83,9 @@ fn counts<'m>(like: Array<'m>, placement: &Placement) -> Result<Array<'m>> {
         };
         let mut dims = vec![1; slides.len() - axis + 1];
         dims[0] = slide.output;
-        let counts = weir_core::Tensor::from_ints(
-            DType::I64,
-            &dims,
-            &Vec::from_iter((0..slide.output).map(count)),
-        )?;
+        let mut counts = try_reserved::<i64>(slide.output)?;
+        counts.extend((0..slide.output).map(count));
+        let counts = Tensor::from_ints(DType::I64, &dims, &counts)?;
         product = product * like.module.constant(counts).convert(like.dtype());
     }
     Ok(product)

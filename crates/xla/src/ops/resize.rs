@@ -3,7 +3,7 @@
 //! Each is linear, and treats rows and columns apart. So our kernel, given the columns of an
 //! identity matrix as images, shows the matrix to multiply each axis with.
 
-use weir_core::{DType, Result, Tensor, bail, ensure};
+use weir_core::{DType, Result, Tensor, bail, ensure, try_reserved};
 
 use super::{Row, one};
 use crate::hlo::Array;
@@ -72,7 +72,9 @@ fn resample<'m>(op: &Site<'m>) -> Result<Array<'m>> {
 fn nearest<'m>(op: &Site<'m>) -> Result<Array<'m>> {
     let mut x = op.array(0)?;
     for (axis, side) in sides(op)?.into_iter().enumerate() {
-        let rows = Vec::from_iter((0..x.dims()[axis + 1]).map(|row| row as f32));
+        let size = x.dims()[axis + 1];
+        let mut rows = try_reserved::<f32>(size)?;
+        rows.extend((0..size).map(|row| row as f32));
         let sources = probe(op, Tensor::new(&[1, rows.len(), 1, 1], &rows)?, axis)?;
         x = x.take(axis + 1, op.module.constant(sources).convert(DType::I32).reshape(&[side]), 0);
     }
