@@ -1,10 +1,13 @@
 //! The attributes of an operation, kept so that setting and looking up the usual few is cheap.
 
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use weir_core::{DType, Result, bail, ensure};
 use weir_graph::signature::{Arg, ArgType};
 use weir_graph::{Attr, Attrs, Signature};
+
+use crate::Handle;
 
 #[derive(Clone, Debug, Hash, PartialEq, Eq, PartialOrd, Ord)]
 enum Name {
@@ -93,6 +96,18 @@ fn position(signature: &Signature, name: &str) -> Option<usize> {
         .attrs
         .iter()
         .position(|spec| spec.name.len() == name.len() && spec.name.bytes().eq(name.bytes()))
+}
+
+/// The attributes for the length and the types of `arg`, when it is given `inputs`.
+pub fn implied_attrs<'a>(arg: &'a Arg, inputs: &[Arc<Handle>]) -> [Option<(&'a String, Attr)>; 2] {
+    let count = arg.count_attr.as_ref().map(|name| (name, Attr::Int(inputs.len() as i64)));
+    let mut types = inputs.iter().map(|input| Attr::Type(input.dtype()));
+    let types = match &arg.dtype {
+        ArgType::Fixed(_) => None,
+        ArgType::Attr(name) => types.next().map(|dtype| (name, dtype)),
+        ArgType::ListAttr(name) => Some((name, Attr::List(types.collect()))),
+    };
+    [count, types]
 }
 
 /// An attribute that the types or the length of `arg` depend on, and that has no value.

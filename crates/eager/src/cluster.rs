@@ -4,10 +4,12 @@ use std::any::Any;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
-use weir_core::{DType, DeviceName, Dims, Error, Result, Tensor, ensure};
+use weir_core::{DType, DeviceName, Dims, Error, Result, Tensor};
 use weir_graph::{Library, Node};
 use weir_op::Device;
 
+use crate::execute::check_room;
+use crate::functions::node_for;
 use crate::handle::{Content, Place};
 use crate::unpacking::unpacking;
 use crate::{Cancellation, Context, Handle, Handles, Location, Operation};
@@ -149,14 +151,12 @@ impl Operation {
                 *input = custom.copy_to_first_cpu(input)?;
             }
         }
-        let is_packed = |input: &Arc<Handle>| matches!(input.content(), Content::Packed(_));
-        let unpacked = self.inputs.iter().any(is_packed).then(|| self.unpacked(&location));
+        let unpacked = self.has_packed_input().then(|| self.unpacked(&location));
         let op = unpacked.as_ref().unwrap_or(self);
-        let node = Arc::new(crate::functions::node_for(&op.signature, &op.attrs, &location.name)?);
+        let node = Arc::new(node_for(&op.signature, &op.attrs, &location.name)?);
         let (node, library) = unpacking(&node, &location.name, &context.library())?;
         op.check_inputs(&node)?;
-        let count = node.outputs().len();
-        ensure!(count <= room, "Expecting {count} outputs, but *num_retvals is {room}");
+        check_room(node.outputs().len(), room)?;
         if location.is_remote() {
             op.check_policy(&location)?;
         }

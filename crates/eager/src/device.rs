@@ -29,10 +29,9 @@ impl Location {
     pub(crate) fn new(name: DeviceName) -> Self {
         // Names come from C strings, so they hold no zero.
         let terminated = |text: &str| CString::new(text).unwrap_or_default();
-        let (text, kind) = (name.to_string(), name.kind.as_deref().unwrap_or_default());
-        let (text, kind, (former, is_remote, spare)) =
-            (terminated(&text), terminated(kind), Default::default());
-        Self { name, former, is_remote, text, kind, spare }
+        let text = terminated(&name.to_string());
+        let kind = terminated(name.kind.as_deref().unwrap_or_default());
+        Self { name, former: Vec::new(), is_remote: false, text, kind, spare: Mutex::new(None) }
     }
 
     /// A device of another task.

@@ -17,6 +17,13 @@ use crate::operation::Request;
 use crate::placement::Placement;
 use crate::{Cancellation, Context, Handle, Handles, Location, Operation, Symbol};
 
+/// Checks that `count` outputs fit the `room` that the caller has for them.
+#[inline]
+pub fn check_room(count: usize, room: usize) -> Result<()> {
+    ensure!(count <= room, "Expecting {count} outputs, but *num_retvals is {room}");
+    Ok(())
+}
+
 impl Operation {
     /// Gives the outputs, of which there must be at most `room`. Under an asynchronous executor
     /// they are pending. Try [`Self::execute_small`] first where speed matters. The operation keeps
@@ -41,9 +48,7 @@ impl Operation {
             return self.execute_on(placement, room);
         }
         let here = &placement.of(&self.context).location;
-        let is_packed = |input: &Arc<Handle>| matches!(input.content(), Content::Packed(_));
-        let mut op =
-            if self.inputs.iter().any(is_packed) { self.unpacked(here) } else { self.clone() };
+        let mut op = if self.has_packed_input() { self.unpacked(here) } else { self.clone() };
         if op.inputs.iter().any(|input| input.remote_tensor().is_some()) {
             op.check_copies(here)?;
         }
@@ -65,8 +70,7 @@ impl Operation {
         let (context, cpu) = (&*self.context, placement.of(&self.context));
         let prepared = context.prepared(cpu, &self.signature, &self.attrs)?;
         self.check_inputs(&prepared.node)?;
-        let count = prepared.node.outputs().len();
-        ensure!(count <= room, "Expecting {count} outputs, but *num_retvals is {room}");
+        check_room(prepared.node.outputs().len(), room)?;
         self.check_policy(&cpu.location)?;
         if context.collects_graphs.load(Ordering::Relaxed) {
             context.collect_graph(&prepared.node)?;

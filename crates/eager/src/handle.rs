@@ -272,6 +272,7 @@ impl Drop for Handle {
         if let Some(tensor) = self.take() {
             self.location().recycle(tensor);
         }
+        // Drops the content now, while the shield is still up.
         self.content = Content::Packed(Vec::new());
     }
 }

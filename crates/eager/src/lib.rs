@@ -26,11 +26,13 @@ mod steps;
 mod threads;
 mod unpacking;
 
+pub use attrs::implied_attrs;
 pub use cancellation::Cancellation;
 pub use cluster::{Call, Cluster, RemoteDevice, RemoteTensor};
 pub use context::{Context, ContextOptions};
 pub use custom::{CustomDevice, CustomTensor};
 pub use device::Location;
+pub use execute::check_room;
 pub use executor::{Executor, Job, Ticket};
 pub use handle::{Handle, Handles, Symbol};
 pub use operation::Operation;

@@ -9,7 +9,7 @@ use weir_graph::signature::{Arg, ArgType, catalog};
 use weir_graph::{Attr, Attrs, FunctionRef, Signature};
 use weir_kernels::fork::Shield;
 
-use crate::attrs::{GivenAttrs, check_described, check_nesting};
+use crate::attrs::{GivenAttrs, check_described, check_nesting, implied_attrs};
 use crate::device::Location;
 use crate::placement::Placement;
 use crate::{Cancellation, Context, Handle, Handles};
@@ -196,16 +196,9 @@ impl Operation {
                 bail!(InvalidArgument, "{op} has only {index} arguments");
             };
             ensure!(arg.is_list(), "argument '{}' of {op} is not a list", arg.name);
-            if let Some(name) = &arg.count_attr {
-                self.attrs.offer(signature, name, Attr::Int(inputs.len() as i64));
+            for (name, attr) in implied_attrs(arg, inputs).into_iter().flatten() {
+                self.attrs.offer(signature, name, attr);
             }
-            let mut types = inputs.iter().map(|input| Attr::Type(input.dtype()));
-            let implied = match &arg.dtype {
-                ArgType::Fixed(_) => None,
-                ArgType::Attr(name) => types.next().map(|dtype| (name, dtype)),
-                ArgType::ListAttr(name) => Some((name, Attr::List(types.collect()))),
-            };
-            implied.into_iter().for_each(|(name, attr)| self.attrs.offer(signature, name, attr));
             self.next_arg = Some(index + 1);
         }
         self.inputs.extend(inputs.iter().cloned());

@@ -42,7 +42,7 @@ impl Context {
         Ok(Handle::holding(first.dtype(), Place::at(&Arc::new(Location::new(name))), content))
     }
 
-    /// Today's name for the device of a handle, or of the resource that it stands for.
+    /// The current name of the device of a handle, or of the resource that it stands for.
     pub fn device_of(&self, handle: &Handle) -> DeviceName {
         let at = if handle.dtype() == DType::Resource { handle.home() } else { handle.location() };
         let cpus = self.cpus.read();
@@ -51,6 +51,10 @@ impl Context {
 }
 
 impl Operation {
+    pub(crate) fn has_packed_input(&self) -> bool {
+        self.inputs.iter().any(|input| matches!(input.content(), Content::Packed(_)))
+    }
+
     /// This operation with the parts of its packed inputs. A call gets them all, after its inputs.
     pub(crate) fn unpacked(&self, here: &Location) -> Self {
         let (mut op, mut extras, mut layout) = (self.clone(), Handles::new(), Vec::new());

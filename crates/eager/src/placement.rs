@@ -14,7 +14,7 @@ use crate::{Context, Handle, Location, Operation};
 pub enum Policy {
     /// It is an error.
     Explicit,
-    /// It is copied, with a line on standard error.
+    /// It is copied, with a line in the log.
     Warn,
     #[default]
     Silent,
@@ -25,7 +25,7 @@ pub enum Policy {
 /// One of a context's CPUs.
 #[derive(Clone)]
 pub(crate) enum Placement {
-    /// The usual one, which so needs no count.
+    /// The usual one, named without the cost of a reference count.
     FirstCpu,
     Cpu(Arc<Cpu>),
 }
@@ -45,8 +45,7 @@ impl Context {
     pub(crate) fn select(&self, name: &DeviceName, op: &str, is_soft: bool) -> Result<Arc<Cpu>> {
         let any_of_task = || {
             let is_soft = is_soft || self.places_softly.load(Ordering::Relaxed);
-            self.find_cpu(&DeviceName { kind: None, index: None, ..name.clone() })
-                .filter(|_| is_soft)
+            self.find_cpu(&name.task_name()).filter(|_| is_soft)
         };
         self.find_cpu(name).or_else(any_of_task).ok_or_else(|| {
             let available = self.describe();

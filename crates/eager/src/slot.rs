@@ -19,7 +19,7 @@ pub struct Slot {
 #[derive(Default)]
 struct Copies {
     /// Stands in for elements that others shared when the host asked for their address.
-    hosts: OnceLock<Tensor>,
+    for_host: OnceLock<Tensor>,
     remote: Mutex<Vec<Arc<dyn RemoteTensor>>>,
 }
 
@@ -85,7 +85,7 @@ impl Slot {
         }
         let mut copy = tensor.copy()?;
         copy.expose()?;
-        Ok(self.copies.get_or_init(Box::default).hosts.get_or_init(|| copy))
+        Ok(self.copies.get_or_init(Box::default).for_host.get_or_init(|| copy))
     }
 
     pub fn remote_copies(&self) -> &Mutex<Vec<Arc<dyn RemoteTensor>>> {
@@ -94,7 +94,7 @@ impl Slot {
 
     #[inline]
     fn hosts_copy(&self) -> Option<&Tensor> {
-        self.copies.get()?.hosts.get()
+        self.copies.get()?.for_host.get()
     }
 
     /// The tensor, if it is there. The host has let the slot go, and with it the address.

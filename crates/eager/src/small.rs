@@ -17,6 +17,7 @@ use crate::operation::Request;
 use crate::placement::Placement;
 use crate::{Handle, Operation};
 
+/// How many of each a thread keeps.
 const KERNELS: usize = 64;
 const HANDLES: usize = 16;
 const SOURCES: [Source; 3] = [Source::Shared(0), Source::Shared(1), Source::Shared(2)];
@@ -36,7 +37,11 @@ struct Kept {
 }
 
 thread_local! {
-    static KEPT: RefCell<Kept> = RefCell::new(Kept { kernels: [const { None }; KERNELS], arena: Arena::default(), handles: Vec::new() });
+    static KEPT: RefCell<Kept> = RefCell::new(Kept {
+        kernels: [const { None }; KERNELS],
+        arena: Arena::default(),
+        handles: Vec::new(),
+    });
 }
 
 /// `None` if the thread is ending, or a kernel has called back into the library.

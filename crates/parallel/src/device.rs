@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use weir_core::{DeviceName, Result, bail, ensure};
-use weir_eager::{Context, CustomDevice, Handle, Handles, Operation};
+use weir_eager::{Context, CustomDevice, Handle, Handles, Operation, check_room};
 
 use crate::crew::Crew;
 use crate::parts::Parts;
@@ -127,8 +127,7 @@ impl CustomDevice for Parallel {
             UNPACK => self.unpack_input(op)?,
             _ => self.replicate(op, room)?,
         };
-        let count = outputs.len();
-        ensure!(count <= room, "Expecting {count} outputs, but *num_retvals is {room}");
+        check_room(outputs.len(), room)?;
         Ok(outputs)
     }
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use weir_core::Result;
-use weir_eager::{Cancellation, Context, Operation};
-use weir_graph::signature::{ArgType, catalog};
+use weir_eager::{Cancellation, Context, Operation, implied_attrs};
+use weir_graph::signature::catalog;
 use weir_graph::{Attr, Attrs, Node, Signature};
 
 use crate::Value;
@@ -53,14 +53,7 @@ impl Call {
     pub(crate) fn completed(&self, signature: &Signature, inputs: &[Value]) -> Result<Self> {
         let mut call = self.clone();
         for (arg, share) in signature.deal(inputs, &self.attrs)? {
-            let mut types = share.iter().map(|input| Attr::Type(input.dtype()));
-            let types = match &arg.dtype {
-                ArgType::Fixed(_) => None,
-                ArgType::Attr(name) => types.next().map(|dtype| (name, dtype)),
-                ArgType::ListAttr(name) => Some((name, Attr::List(types.collect()))),
-            };
-            let count = arg.count_attr.as_ref().map(|name| (name, Attr::Int(share.len() as i64)));
-            for (name, attr) in types.into_iter().chain(count) {
+            for (name, attr) in implied_attrs(arg, share).into_iter().flatten() {
                 if call.attrs.find(name).is_none() {
                     call.attrs.set(name, attr);
                 }

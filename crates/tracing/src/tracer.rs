@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use weir_core::{DType, PartialShape, Result, Tensor, bail, ensure, error};
-use weir_eager::{Context, Handle, Symbol};
+use weir_eager::{Context, Handle, Symbol, check_room};
 use weir_graph::{Attr, Edge, Extraction, Fact, Function, Graph, Library, NodeBuilder, NodeId};
 use weir_op::Registry;
 use weir_runtime::{Shapes, has_gradient};
@@ -150,7 +150,7 @@ impl Tracer {
         if self.context.is_some() {
             let count =
                 call.completed(&signature, inputs)?.node(signature.clone())?.outputs().len();
-            ensure!(count <= room, "Expecting {count} outputs, but *num_retvals is {room}");
+            check_room(count, room)?;
         }
         self.with_trace(|trace| {
             let edges = self.edges(trace, inputs)?;

@@ -181,11 +181,10 @@ impl Sweep<'_> {
                 gradients.into_iter().map(|gradient| gradient.map(Gradient::Dense)).collect()
             }
         };
-        for ((key, gradient), _) in entry.inputs.iter().zip(gradients).zip(wanted).filter(|it| it.1)
-        {
-            key.zip(gradient)
-                .into_iter()
-                .try_for_each(|(key, gradient)| self.add(key, gradient))?;
+        for ((&key, gradient), is_wanted) in entry.inputs.iter().zip(gradients).zip(wanted) {
+            if is_wanted && let (Some(key), Some(gradient)) = (key, gradient) {
+                self.add(key, gradient)?;
+            }
         }
         Ok(())
     }
@@ -204,17 +203,11 @@ impl Sweep<'_> {
                 "to differentiate a function's gradient, a tape must begin before the tape that gave it"
             );
         }
-        if let Some(refusal) = refusal
-            && (wanted
-                .iter()
-                .zip(&refusal.wanted)
-                .any(|(&is_wanted, &is_served)| is_wanted && !is_served)
-                || upstream
-                    .iter()
-                    .zip(&refusal.upstream)
-                    .any(|(given, &is_served)| given.is_some() && !is_served))
-        {
-            return Err(refusal.cause.clone());
+        if let Some(refusal) = refusal {
+            let given = Vec::from_iter(upstream.iter().map(Option::is_some));
+            if exceeds(wanted, &refusal.wanted) || exceeds(&given, &refusal.upstream) {
+                return Err(refusal.cause.clone());
+            }
         }
         let argument = |need: &Need| match *need {
             Need::Tensor(position) => entry.kept[position].value(),
@@ -265,6 +258,11 @@ impl Sweep<'_> {
                 .remove(0)),
         }
     }
+}
+
+/// Whether any position is `asked` for that is not `served`.
+fn exceeds(asked: &[bool], served: &[bool]) -> bool {
+    asked.iter().zip(served).any(|(&is_asked, &is_served)| is_asked && !is_served)
 }
 
 impl Kept {

@@ -53,12 +53,10 @@ pub fn attach_gradient(
 ) -> Result<Vec<Value>> {
     ensure!(!outputs.is_empty(), "a custom gradient needs at least one output");
     let (mode, call) = (Mode::current(context), Call::new("IdentityN"));
-    if matches!(mode, Mode::Tracing(_)) {
+    if let Mode::Tracing(tracer) = &mode {
         let [xs, ys] = [inputs, outputs].map(|values| Vec::from_iter(values.iter().map(fact)));
         let gradient = trace(context, &*rule, &call, &xs, &ys)?;
-        if let Mode::Tracing(tracer) = &mode {
-            gradient.functions.iter().try_for_each(|it| tracer.add_function(it.clone()))?;
-        }
+        gradient.functions.iter().try_for_each(|it| tracer.add_function(it.clone()))?;
         let call = Call { attrs: gradient.attrs(), ..call };
         return Ok(mode
             .apply(&call, &[inputs, outputs].concat(), usize::MAX)?

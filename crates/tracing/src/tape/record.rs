@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use weir_core::{DType, Result, ensure};
+use weir_core::{DType, Result};
+use weir_eager::check_room;
 use weir_op::gradient::Gradient;
 use weir_runtime::{Need, has_gradient};
 
@@ -26,10 +27,9 @@ pub fn run_and_record(
     let formula = mode.registry().find(&call.op).map(|op| op.gradient);
     if rule.is_none() && formula.is_none() {
         let count = call.node(signature)?.outputs().len();
-        ensure!(
-            count <= room || mode.context().is_none(),
-            "Expecting {count} outputs, but *num_retvals is {room}"
-        );
+        if mode.context().is_some() {
+            check_room(count, room)?;
+        }
         let mut outputs = call_and_record(mode, tapes, &call, inputs)?;
         outputs.truncate(count);
         return Ok(outputs);
