@@ -62,7 +62,7 @@ impl RemoteSession {
         Ok(Self { reactor, master, config, timeout, customs, sent, turn, closed })
     }
 
-    fn is_open(&self) -> Result<()> {
+    fn check_open(&self) -> Result<()> {
         self.closed.peek().map_or(Ok(()), |_| bail!(Cancelled, "Session has been closed"))
     }
 
@@ -73,12 +73,12 @@ impl RemoteSession {
     ) -> Result<R::Response> {
         let (master, limit) = (self.master.clone(), timeout.map(|it| it + DEADLINE_SLACK));
         let call = async move { Ok(within(limit, "the call", master.call(request)).await?) };
-        self.reactor.wait(call, || self.is_open())
+        self.reactor.wait(call, || self.check_open())
     }
 
     /// Sends what the master lacks of the graph, and gives the session's handle.
     fn synchronize(&self, graph: &SharedGraph) -> Result<String> {
-        self.is_open()?;
+        self.check_open()?;
         let current = || {
             Some(
                 self.sent.lock().as_ref().filter(|it| it.has_all_of(&graph.read()))?.handle.clone(),
@@ -88,7 +88,8 @@ impl RemoteSession {
             return Ok(handle);
         }
         let turn = self.turn.clone();
-        let _turn = self.reactor.wait(async { Ok(turn.lock_owned().await) }, || self.is_open())?;
+        let _turn =
+            self.reactor.wait(async { Ok(turn.lock_owned().await) }, || self.check_open())?;
         if let Some(handle) = current() {
             return Ok(handle);
         }
@@ -103,7 +104,7 @@ impl RemoteSession {
                 Ok(within(limit, "creating the session", master.call_when_up(request, patience))
                     .await?)
             };
-            let response = self.reactor.wait(create, || self.is_open())?;
+            let response = self.reactor.wait(create, || self.check_open())?;
             (sent.handle, sent.version) = (response.session_handle, response.graph_version);
         } else {
             let (session_handle, current_graph_version) = (sent.handle.clone(), sent.version);

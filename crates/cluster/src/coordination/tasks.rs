@@ -16,6 +16,11 @@ use crate::roster::{Roster, task_name};
 const DEFAULT_HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(10);
 const DEFAULT_REGISTER_TIMEOUT: Duration = Duration::from_secs(3600);
 
+// A task's state, as the wire spells it.
+const DISCONNECTED: i32 = 2;
+const CONNECTED: i32 = 3;
+const FAILED: i32 = 4;
+
 #[derive(Default)]
 pub struct Tasks {
     all: BTreeMap<DeviceName, Task>,
@@ -93,9 +98,14 @@ impl Tasks {
             is_reported_error: task.is_failure_reported,
             source_task: Some(wire_task(name)),
         };
+        let state = match task.failure {
+            Some(_) => FAILED,
+            None if task.is_connected() => CONNECTED,
+            None => DISCONNECTED,
+        };
         Ok(TaskState {
             task: Some(wire_task(name)),
-            state: if task.failure.is_some() { 4 } else { 2 + i32::from(task.is_connected()) },
+            state,
             error_code: task.failure.as_ref().map_or(0, |failure| failure.code() as i32),
             error_message: task.failure.as_ref().map_or("", Error::message).into(),
             error_payload: task.failure.as_ref().map(|_| payload),
@@ -216,8 +226,9 @@ async fn heartbeat(host: Arc<Host>, request: HeartbeatRequest) -> Reply<Heartbea
                 }
                 None => None,
             };
-            task.last_heartbeat =
-                task.last_heartbeat.filter(|_| refusal.is_some()).or(Some(Instant::now()));
+            if refusal.is_none() {
+                task.last_heartbeat = Some(Instant::now());
+            }
         }
         false
     });
