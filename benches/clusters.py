@@ -8,11 +8,10 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
 
 from tensorflow.core.protobuf.tensorflow_server_pb2 import ServerDef
 
-from benches import libraries
+from benches import libraries, programs
 from benches.report import print_table
 
 LARGE, MEDIUM, TURNS = 64 << 20, 4 << 20, 3
@@ -75,13 +74,8 @@ def costs(prefix: Path, count: int, size: int) -> list[float]:
 
 
 def compare(count: int, size: int, turns: int) -> list[list[str]]:
-    prefixes = libraries.weir_prefix(), libraries.tensorflow_prefix()
-    runs = [[costs(prefix, count, size) for prefix in prefixes] for _ in range(turns)]
-    ours, theirs = (map(median, zip(*own, strict=True)) for own in zip(*runs, strict=True))
-    return [
-        [f"{a * 1e3:,.3f}", f"{b * 1e3:,.3f}", f"{a / b:.2f}"]
-        for a, b in zip(ours, theirs, strict=True)
-    ]
+    pairs = programs.medians(lambda prefix: costs(prefix, count, size), turns)
+    return [[f"{a * 1e3:,.3f}", f"{b * 1e3:,.3f}", f"{a / b:.2f}"] for a, b in pairs]
 
 
 def main() -> None:

@@ -1,11 +1,8 @@
 """Time a kernel written in C beside a built-in one, on Weir and on TensorFlow."""
 
-import os
-import subprocess
 from pathlib import Path
-from statistics import median
 
-from benches import libraries
+from benches import libraries, programs
 from benches.report import print_table
 
 KERNELS = ["Built in", "Plugin", "Plugin with state"]
@@ -13,23 +10,13 @@ TURNS = 7
 
 
 def measure(prefix: Path) -> list[float]:
-    environment = {
-        **os.environ,
-        **libraries.settings(prefix, has_onednn=False),
-        "WEIR_OPTIMIZE": "0",
-    }
-    printed = subprocess.check_output([libraries.program("custom_ops")], env=environment, text=True)
-    version, *seconds = printed.split()
-    libraries.check_version(prefix, version)
-    return [float(cost) for cost in seconds]
+    return programs.seconds(prefix, [libraries.program("custom_ops")], WEIR_OPTIMIZE="0")
 
 
 def main() -> None:
-    prefixes = {"Weir": libraries.weir_prefix(), "TensorFlow": libraries.tensorflow_prefix()}
-    turns = [[measure(prefix) for prefix in prefixes.values()] for _ in range(TURNS)]
-    table = [["", *KERNELS]]
-    for library, runs in zip(prefixes, zip(*turns, strict=True), strict=True):
-        costs = [f"{median(cost) * 1e9:,.0f}" for cost in zip(*runs, strict=True)]
+    table, pairs = [["", *KERNELS]], programs.medians(measure, TURNS)
+    for side, library in enumerate(("Weir", "TensorFlow")):
+        costs = [f"{pair[side] * 1e9:,.0f}" for pair in pairs]
         table += [[f"{library}, in a graph", *costs[:3]], [f"{library}, eager", *costs[3:]]]
     print_table("Median time of negating one float, in nanoseconds.", table)
 

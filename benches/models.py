@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
@@ -33,6 +34,15 @@ class Source:
     output_keys: list[str]
 
 
+def serving_signature(folder: Path) -> Any:
+    saved_model = SavedModel.FromString((folder / "saved_model.pb").read_bytes())
+    return saved_model.meta_graphs[0].signature_def["serving_default"]
+
+
+def tensor_names(signature: Any) -> dict[str, str]:
+    return {key: info.name for key, info in (*signature.inputs.items(), *signature.outputs.items())}
+
+
 class Model(Source):
     def __init__(self, name: str) -> None:
         self.name = name
@@ -45,31 +55,25 @@ class Model(Source):
         folder = cached(
             f"models/{name}", self.sources, lambda draft: run_module(builder, name, draft)
         )
-        saved_model = SavedModel.FromString((folder / "saved_model.pb").read_bytes())
-        signature = saved_model.meta_graphs[0].signature_def["serving_default"]
-        tensors = (*signature.inputs.items(), *signature.outputs.items())
-        super().__init__(
-            folder, {key: info.name for key, info in tensors}, sorted(signature.outputs)
-        )
+        signature = serving_signature(folder)
+        super().__init__(folder, tensor_names(signature), sorted(signature.outputs))
 
     def sample(self, batch: int = 1, length: int | None = None) -> samples.Tensors:
         return samples.sample(self._inputs_of, batch, length)
 
     def onnx_file(self, batch: int = 1) -> Path:
-        if batch == 1:
-            return self._derive("onnx", ["to_onnx"], self._inputs_of)
-        modules = ["to_onnx", "to_onnx_batched"]
-        return self._derive(f"batch{batch}.onnx", modules, self._inputs_of, str(batch))
+        suffix = "onnx" if batch == 1 else f"batch{batch}.onnx"
+        return self._derive(suffix, "to_onnx", self._inputs_of, str(batch))
 
     def frozen(self) -> Source:
         """Return the model as one GraphDef, with constants in place of its variables."""
-        file = self._derive("frozen.pb", ["freeze"])
+        file = self._derive("frozen.pb", "freeze")
         return Source(file, {key: f"{key}:0" for key in self.tensor_names}, self.output_keys)
 
-    def _derive(self, suffix: str, modules: list[str], *arguments: str) -> Path:
-        """Return the file that the last of `modules` makes from the SavedModel."""
+    def _derive(self, suffix: str, module: str, *arguments: str) -> Path:
+        """Return the file that `module` makes from the SavedModel."""
         return cached(
             f"models/{self.name}.{suffix}",
-            [*self.sources, *(f"benches/{module}.py" for module in modules)],
-            lambda draft: run_module(f"benches.{modules[-1]}", *arguments, self.path, draft),
+            [*self.sources, f"benches/{module}.py"],
+            lambda draft: run_module(f"benches.{module}", *arguments, self.path, draft),
         )

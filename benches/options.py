@@ -10,7 +10,7 @@ from benches.suites import SUITES
 
 DESCRIPTION = """Time Weir beside TensorFlow, ONNX Runtime and OpenVINO, and print each ratio beside
 its target. Without arguments, every suite runs. With models but no --suite, only their latency."""
-SUITE_HELP = """a list of: latency (the main models and tabular), untuned (six other models),
+SUITE_HELP = """a list of: latency (the main models and tabular), untuned (seven other models),
 throughput (batch 16, and two callers on one session), avx2 (latency with the instruction set
 limited), overhead (fixed costs beside libtensorflow; only --turns affects it)"""
 

@@ -1,4 +1,4 @@
-"""Convert a model for the peers: `python -m benches.to_onnx NAME FOLDER FILE`.
+"""Convert a model for the peers: `python -m benches.to_onnx NAME BATCH FOLDER FILE`.
 
 The input shapes are fixed, which lets the peers do their best. Tensors are named by signature key.
 """
@@ -16,10 +16,9 @@ from benches import samples
 OPSET = 18
 
 
-def convert(name: str, folder: str) -> onnx.ModelProto:
+def convert(inputs: samples.Tensors, folder: str) -> onnx.ModelProto:
     model = tf.saved_model.load(folder)
     signature = model.signatures["serving_default"]
-    inputs = samples.sample(name)
     specs = [tf.TensorSpec(value.shape, value.dtype, key) for key, value in inputs.items()]
     serve = tf.function(lambda *tensors: signature(**dict(zip(inputs, tensors, strict=True))))
     converted, _ = tf2onnx.convert.from_function(serve, specs, opset=OPSET)
@@ -53,4 +52,5 @@ def respell_gelu(graph: onnx.GraphProto) -> None:
 
 
 if __name__ == "__main__":
-    onnx.save(convert(sys.argv[1], sys.argv[2]), sys.argv[3])
+    name, batch, folder, file = sys.argv[1:]
+    onnx.save(convert(samples.sample(name, int(batch)), folder), file)

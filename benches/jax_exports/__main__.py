@@ -7,11 +7,10 @@ from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
-from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from benches import engines
 from benches.cache import cached, run_module
-from benches.models import Source
+from benches.models import Source, serving_signature, tensor_names
 from benches.race import race
 from benches.report import print_table
 from benches.samples import Tensors
@@ -28,12 +27,8 @@ def exported(name: str) -> tuple[Source, Any]:
         ["benches/jax_exports/models.py"],
         lambda draft: run_module("benches.jax_exports.models", name, draft),
     )
-    meta_graph = SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs[0]
-    signature = meta_graph.signature_def["serving_default"]
-    names = {
-        key: info.name for key, info in (*signature.inputs.items(), *signature.outputs.items())
-    }
-    return Source(folder, names, sorted(signature.outputs)), signature
+    signature = serving_signature(folder)
+    return Source(folder, tensor_names(signature), sorted(signature.outputs)), signature
 
 
 def sample(signature: Any, batch: int) -> Tensors:
