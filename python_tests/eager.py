@@ -12,7 +12,7 @@ class Type(int):
     """The value of an attribute that is a data type."""
 
 
-FLOAT, INT = Type(tf.TF_FLOAT), Type(tf.TF_INT32)
+FLOAT = Type(tf.TF_FLOAT)
 
 
 def text(pointer):

@@ -28,4 +28,5 @@ def node(name, op, *inputs, **attrs):
     return field(1, b"".join(parts + [field(5, entry) for entry in entries]))
 
 
-FLOAT = b"\x30\x01"
+# The AttrValue of the type float.
+FLOAT = number(6, 1)

@@ -1,4 +1,4 @@
-/* A plugin with one op: SoftShrink moves each number towards zero by `threshold`, and no further. */
+/* A plugin with one op: SoftShrink moves each number towards zero by at most `threshold`. */
 
 #include <stdio.h>
 #include <stdlib.h>

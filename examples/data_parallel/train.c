@@ -64,7 +64,8 @@ static void join(int rank, int count, char **addresses) {
                       "cluster { job { name: 'worker'",
                       rank);
   for (int task = 0; task < count; task++) {
-    used += snprintf(text + used, sizeof text - used, " tasks { key: %d value: '%.255s' }", task, addresses[task]);
+    used += snprintf(text + used, sizeof text - used, " tasks { key: %d value: '%.255s' }", task,
+                     addresses[task]);
     require(used < (int)sizeof text - 512, "there are too many addresses");
   }
   strcat(text, "} }");
@@ -94,7 +95,8 @@ static void read_digits(const char *path) {
   require(file != NULL, "cannot open the digits");
   for (int digit = 0; digit < DIGITS; digit++) {
     int number;
-    require(fscanf(file, "%d", &number) == 1 && number >= 0 && number < CLASSES, "a label is wrong");
+    require(fscanf(file, "%d", &number) == 1 && number >= 0 && number < CLASSES,
+            "a label is wrong");
     one_hot[digit][number] = 1;
     for (int pixel = 0; pixel < PIXELS; pixel++) {
       require(fscanf(file, "%d", &number) == 1, "a pixel is missing");

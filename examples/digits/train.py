@@ -1,4 +1,4 @@
-"""Train the digit classifier, and write model/ and held_out.txt beside this file."""
+"""Train the digit classifier, and write model/, held_out.txt and ../languages/six.f32."""
 
 import shutil
 from pathlib import Path

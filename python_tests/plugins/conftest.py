@@ -1,3 +1,5 @@
+"""The fixtures that the tests of plugins share."""
+
 import pytest
 
 from python_tests.eager import Eager

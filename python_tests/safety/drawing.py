@@ -5,7 +5,7 @@ import numpy as np
 from python_tests.binding import DTYPES, tf
 from python_tests.wire import field, node, number, shape
 
-STRING, INT32, INT64, FLOAT = tf.TF_STRING, tf.TF_INT32, tf.TF_INT64, tf.TF_FLOAT
+STRING, INT32, FLOAT = tf.TF_STRING, tf.TF_INT32, tf.TF_FLOAT
 
 
 def kind(dtype):
