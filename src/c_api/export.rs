@@ -18,7 +18,8 @@ fn evaluate(graph: &TF_Graph, output: &TF_Output) -> Result<Option<Tensor>> {
     let Some(sources) = graph.read().constant_sources(edge)? else { return Ok(None) };
     let (feeds, mut values): (Vec<_>, Vec<_>) = sources.into_iter().unzip();
     if feeds != [edge] {
-        let options = SessionOptions { threads: 1, ..SessionOptions::default() };
+        let memory_budget = weir::memory_budget(None)?;
+        let options = SessionOptions { threads: 1, memory_budget, ..SessionOptions::default() };
         let request = Request { feeds: &feeds, fetches: &[edge], targets: &[] };
         let session = weir::new_session(graph.shared.clone(), &options);
         // What fails to compute is simply not a constant.

@@ -27,7 +27,7 @@ pub use weir_saved_model::{Call, Loaded, Model, Outline, Parameter, Signature, l
 
 pub use crate::kernel_check::check_kernel;
 pub use crate::op_shapes::infer_outputs;
-pub use crate::trust::require_trust;
+pub use crate::trust::{memory_budget, require_trust};
 
 /// The rows of every op family.
 pub fn ops() -> impl Iterator<Item = Op> {
@@ -83,9 +83,9 @@ pub fn with_plugins(options: &SessionOptions) -> Result<SessionOptions> {
 /// `options` for a session in this process. What a plugin compiles would be outside any sandbox, so
 /// an untrusted session gets none.
 pub fn for_local_session(options: &SessionOptions) -> Result<SessionOptions> {
-    match trust::memory_budget(options.memory_budget)? {
+    match memory_budget(options.memory_budget)? {
         None => with_plugins(options),
-        memory_budget => Ok(SessionOptions { memory_budget, compiler: None, ..options.clone() }),
+        budget => Ok(SessionOptions { memory_budget: budget, compiler: None, ..options.clone() }),
     }
 }
 
@@ -103,10 +103,10 @@ pub fn new_server(def: Bytes) -> Result<Server> {
     Server::new(def, registry())
 }
 
-/// For reading a model without loading it. If the model is untrusted, by `memory_budget` or by the
-/// environment, the result keeps this thread in a sandbox.
-pub fn confine(folder: &Path, memory_budget: Option<usize>) -> Result<Option<Inside>> {
-    weir_saved_model::confine(folder, trust::memory_budget(memory_budget)?)
+/// For reading a model without loading it. If the model is untrusted, by the budget `asked` for or by
+/// the environment, the result keeps this thread in a sandbox.
+pub fn confine(folder: &Path, asked: Option<usize>) -> Result<Option<Inside>> {
+    weir_saved_model::confine(folder, memory_budget(asked)?)
 }
 
 /// See [`Model::load`].

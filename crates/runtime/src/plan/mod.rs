@@ -117,8 +117,10 @@ impl Plan {
     }
 }
 
+/// Whether another try may end otherwise.
 fn may_pass(error: &Error) -> bool {
-    error.code() == weir_core::Code::ResourceExhausted
+    use weir_core::Code::{Cancelled, DeadlineExceeded, ResourceExhausted};
+    matches!(error.code(), Cancelled | DeadlineExceeded | ResourceExhausted)
 }
 
 /// The kernel of a step that is an op or a fusion, or `None` if we lack the op.

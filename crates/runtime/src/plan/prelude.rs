@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use weir_core::{Error, Object, Result, Tensor, bail};
 use weir_graph::Node;
 use weir_op::program::{Step, ValueId};
-use weir_op::{Context, Effects, Interruptions, Kernel, Outputs, Value, Variable};
+use weir_op::{Context, Effects, Kernel, Outputs, Value, Variable};
 
 use super::may_pass;
 use crate::executor::check_output_count;
@@ -79,8 +79,8 @@ impl Prelude {
         // The old values go first, so that both sets of weights are never held at once.
         *latest = None;
         let snapshot = Arc::new(self.evaluate(context));
-        let is_short = snapshot.values.iter().filter_map(failure_of).any(may_pass);
-        *latest = (!is_short).then(|| snapshot.clone());
+        let is_passing = snapshot.values.iter().filter_map(failure_of).any(may_pass);
+        *latest = (!is_passing).then(|| snapshot.clone());
         if latest.is_some() && snapshot.versions.is_empty() {
             _ = self.lasting.set(snapshot.clone());
         }
@@ -125,8 +125,7 @@ impl SteadyStep {
         inputs: Vec<Tensor>,
         versions: &mut Vec<(Arc<Variable>, u64)>,
     ) -> Result<Outputs> {
-        // Only the memory budget: a snapshot would keep a cancellation or a timeout for later runs.
-        Interruptions::default().check()?;
+        context.interruptions.check()?;
         if self.reads_variables {
             // Noted before the read: a write in between then costs a repeat, not a stale value.
             let handles = inputs.iter().filter_map(|input| input.cells::<Object>().ok()).flatten();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use weir_core::{Arena, Code, Error, Result, Tensor};
+use weir_core::{Arena, Code, Error, Result, Sandbox, Tensor, bail};
 use weir_graph::edits_so_far;
 use weir_kernels::FloatMode;
 use weir_op::rendezvous::{Mailbox, Rendezvous};
@@ -189,6 +189,10 @@ impl Session {
         };
         let mut context = Context::new(&self.task, &self.devices[0], interruptions, arena);
         context.rendezvous = step.or(own.as_deref().map(|own| own as _));
+        let take = |results: &mut [Value]| {
+            self.sandbox.as_ref().map_or(Ok(()), |sandbox| check_copies_fit(results, sandbox))?;
+            take(results)
+        };
         let outcome = Executor { context: &context, callees, trace }.run(plan, slots, take);
         if outcome.as_ref().is_err_and(|error| error.code() == Code::ResourceExhausted) {
             // Others may need the memory, and a next run must not start over its budget.
@@ -196,6 +200,17 @@ impl Session {
         }
         outcome
     }
+}
+
+/// Results, and the strings in them, may share memory. The host gets a copy of each.
+#[cold]
+fn check_copies_fit(results: &[Value], sandbox: &Sandbox) -> Result<()> {
+    let size = |result: &Value| if let Value::Host(it) = result { it.byte_size() } else { 0 };
+    let (bytes, budget) = (results.iter().map(size).fold(0, usize::saturating_add), sandbox.budget());
+    if bytes > budget {
+        bail!(ResourceExhausted, "the outputs have {bytes} bytes, but the memory budget is {budget}");
+    }
+    Ok(())
 }
 
 /// Puts a feed's strange shape first, as the likely cause of `error`.
