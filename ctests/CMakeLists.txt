@@ -34,6 +34,8 @@ endif()
 if(EXISTS "${TENSORFLOW_PREFIX}/include/weir")
   set(is_weir TRUE)
   find_program(VALGRIND valgrind)
+  # The main thread and those that a test starts get the 256 KB that Weir promises to work on.
+  set(small_stacks sh -c "ulimit -s 256 && exec \"$0\"")
 endif()
 
 # Optimized Rust reads the payload of an empty Option before it looks at the tag, which Memcheck
@@ -52,7 +54,8 @@ function(add_program source)
   cmake_path(GET folder FILENAME label)
   add_executable(${name} ${source})
   target_link_libraries(${name} ${ARGN})
-  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  add_test(NAME ${name} COMMAND ${small_stacks} $<TARGET_FILE:${name}>
+           WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
   set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 120)
   if(VALGRIND AND NOT name IN_LIST no_memchecks)
     if(NOT name IN_LIST quick_memchecks)

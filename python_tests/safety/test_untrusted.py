@@ -123,6 +123,28 @@ def test_a_graph_has_no_folder_and_constants_are_not_read_ahead(folder):
             untrusted().import_graph(graph).run(fetch)
 
 
+def test_importing_a_graph_reads_no_file_to_compute_its_facts(tmp_path):
+    (tmp_path / "words").write_text("a\nb\n")
+    sizes = {"new_vocab_offset": number(3, 0), "num_new_vocab": number(3, 2)}
+    graph = constant("path", str(tmp_path / "words"))
+    graph += node("places", "GenerateVocabRemapping", "path", "path", **sizes)
+    assert Model().import_graph(graph).run("places").tolist() == [0, 1]
+    with fails("PERMISSION_DENIED"):
+        untrusted().import_graph(graph).run("places")
+
+    # A FileDescriptorSet with a message M that has an int32 x.
+    x = field(1, b"x") + number(3, 1) + number(4, 1) + number(5, 5)
+    (tmp_path / "set").write_bytes(
+        field(1, field(1, b"m") + field(4, field(1, b"M") + field(2, x)))
+    )
+    schema = {"message_type": text("M"), "descriptor_source": text(str(tmp_path / "set"))}
+    schema |= {"field_names": field(1, b""), "output_types": kinds()}
+    graph = constant("bytes", [""]) + node("sizes", "DecodeProtoV2", "bytes", **schema)
+    assert Model().import_graph(graph).run("sizes").shape == (1, 0)
+    with fails("PERMISSION_DENIED"):
+        untrusted().import_graph(graph).run("sizes")
+
+
 @pytest.mark.parametrize("writer", WRITES)
 def test_a_model_writes_nothing(tmp_path, writer):
     graph = constant("path", str(tmp_path / "new")) + WRITES[writer]
@@ -204,6 +226,22 @@ def test_state_that_grows_by_small_steps_meets_the_budget():
         for start in range(0, 20_000, 10):
             sizes.append(model.run("size", key=np.arange(start, start + 10)))
     assert 2000 < sizes[-1] < 8 * MB // 1000
+
+
+def test_outputs_count_as_the_copies_that_the_host_gets():
+    graph = placeholder("size", INT32) + constant("word", "x" * MB)
+    model = untrusted(16 * MB).import_graph(
+        graph + node("all", "Fill", "size", "word", T=kind(STRING))
+    )
+    assert model.run("all", size=np.int32([4])).size == 4
+    with fails("RESOURCE_EXHAUSTED", phrase="the outputs have"):
+        model.run("all", size=np.int32([100_000]))
+
+
+def test_a_graph_that_is_larger_than_its_file_meets_the_budget(tmp_path):
+    write_saved_model(tmp_path, b"".join(node(f"n{index}", "NoOp") for index in range(20_000)))
+    with fails("RESOURCE_EXHAUSTED", phrase="memory budget"):
+        untrusted(4 * MB).load(tmp_path)
 
 
 def test_weights_count_from_the_first_byte(tmp_path):

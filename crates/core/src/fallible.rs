@@ -3,7 +3,7 @@
 
 use weir_kernels::OutOfMemory;
 
-use crate::{Result, Sandbox, error};
+use crate::{Result, Sandbox, bail, error};
 
 /// Like `vec![value; len]`.
 pub fn try_filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
@@ -34,6 +34,17 @@ pub fn try_grow<T>(cells: &mut Vec<T>, additional: usize) -> Result<()> {
     }
     let additional = additional.max(cells.len()).max(8);
     attempt(additional, size_of::<T>(), || cells.try_reserve_exact(additional).ok())
+}
+
+/// Fails if allocations that could not fail have overdrawn the budget of the thread's sandbox. Work
+/// that a model can make go on calls it at each step.
+#[inline]
+pub fn check_budget() -> Result<()> {
+    if let Some(sandbox) = Sandbox::current().filter(|it| it.used() > it.budget()) {
+        let budget = sandbox.budget();
+        bail!(ResourceExhausted, "the model holds more than its memory budget of {budget} bytes");
+    }
+    Ok(())
 }
 
 /// What `allocate` gives, if there is room for `count` more cells of `width` bytes.

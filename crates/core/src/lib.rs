@@ -25,7 +25,7 @@ pub use device_name::DeviceName;
 pub use dtype::DType;
 pub use element::{Bool, Cell, Complex32, Complex64, Element, bf16, f16};
 pub use error::{Code, Error, Result, ResultExt};
-pub use fallible::{try_copied, try_filled, try_grow, try_reserved};
+pub use fallible::{check_budget, try_copied, try_filled, try_grow, try_reserved};
 pub use ledger::Ledger;
 pub use object::{Object, Opaque, VariantParts, WeakObject};
 pub use panic::without_panics;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use weir_core::{DType, Result, ResultExt, ensure, error};
+use weir_core::{DType, Result, ResultExt, check_budget, ensure, error};
 
 use crate::signature::{Arg, MAX_LIST_LENGTH};
 use crate::{Attr, Attrs, FromAttr, Signature};
@@ -120,7 +120,7 @@ impl PortAllowance {
         let count = node.inputs.len() + node.outputs.len();
         ensure!(count <= self.0, "{node} has {count} tensors, too many for so small a graph");
         self.0 -= count;
-        Ok(())
+        check_budget()
     }
 }
 

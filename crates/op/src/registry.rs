@@ -1,12 +1,15 @@
 //! What the runtime is handed: the ops that can run, and the passes that make them faster.
 
 use rustc_hash::FxHashMap;
-use weir_core::{Arena, Bytes, Ledger, MAX_RANK, PartialShape, Result, bail};
+use weir_core::{Arena, Bytes, Ledger, MAX_RANK, PartialShape, Result, Sandbox, bail};
 use weir_graph::{Attrs, Fact, Library, Node};
 use weir_kernels::FloatMode;
 
 use crate::program::Pass;
 use crate::{Context, Effects, Kernel, Op, shape};
+
+/// What a kernel may allocate to compute a fact.
+const FOLDING_BYTES: usize = 64 << 20;
 
 pub struct Registry {
     ops: FxHashMap<&'static str, Op>,
@@ -112,7 +115,9 @@ fn evaluate(op: &Op, node: &Node, inputs: &[&Fact], outputs: &[Fact]) -> Option<
     if !is_worthwhile {
         return None;
     }
-    let _mode = FloatMode::enter();
+    // Nobody has said yet whether the graph is trusted, and some kernels read files.
+    let sandbox = Sandbox::current().unwrap_or_else(|| Sandbox::new(FOLDING_BYTES, None));
+    let _held = (FloatMode::enter(), sandbox.enter());
     let mut arena = Arena::default();
     let context = Context::detached(&mut arena);
     let tensors = inputs.iter().filter_map(|input| input.value().cloned());

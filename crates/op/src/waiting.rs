@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
-use weir_core::{Result, Sandbox, bail};
+use weir_core::{Result, bail, check_budget};
 use weir_kernels::fork;
 
 /// How often a waiting thread looks for an interruption or a fork. Changes wake it at once.
@@ -26,14 +26,7 @@ impl Interruptions<'_> {
         if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             bail!(DeadlineExceeded, "the run did not end within its timeout");
         }
-        if let Some(sandbox) = Sandbox::current().filter(|it| it.used() > it.budget()) {
-            let budget = sandbox.budget();
-            bail!(
-                ResourceExhausted,
-                "the model holds more than its memory budget of {budget} bytes"
-            );
-        }
-        Ok(())
+        check_budget()
     }
 }
 

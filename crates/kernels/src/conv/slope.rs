@@ -38,7 +38,7 @@ pub fn add_filter_slope(
     let Geometry { down, across, .. } = Geometry::new(images, &window, padding, slope, outputs);
     let job = Job { images, slope, outputs, axes: [down, across] };
     with_simd!(V => {
-        if slope.is_empty() || outputs % V::LANES != 0 || size_of_val(filter) > l2_bytes() / 2 {
+        if slope.is_empty() || !outputs.is_multiple_of(V::LANES) || size_of_val(filter) > l2_bytes() / 2 {
             return false;
         }
         // Each part reads all the pixels, so there are no more parts than threads.

@@ -8,8 +8,8 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crate::OutOfMemory;
 use crate::memory::Buffer;
@@ -17,8 +17,8 @@ use crate::memory::Buffer;
 /// What a thread counts as, so that a budget also bounds their number.
 const THREAD_BYTES: usize = 1 << 20;
 
-/// Spares programs that never make a sandbox a look at their thread's storage.
-static IS_IN_USE: AtomicBool = AtomicBool::new(false);
+/// How many threads are in any sandbox. While none is, nobody need look at their thread's storage.
+static OCCUPANTS: AtomicUsize = AtomicUsize::new(0);
 // The allocator reads it, so it can have no destructor. `Inside` drops the value.
 thread_local! {
     static CURRENT: ManuallyDrop<Cell<Option<Sandbox>>> =
@@ -45,14 +45,13 @@ pub struct Inside {
 impl Sandbox {
     /// Room for `budget` bytes, and for reading in `folder`, which is an absolute path or a URL.
     pub fn new(budget: usize, folder: Option<&Path>) -> Self {
-        IS_IN_USE.store(true, Relaxed);
         Self(Arc::new(Allowance { budget, used: 0.into(), folder: folder.map(Into::into) }))
     }
 
     /// The one that this thread is in.
     #[inline]
     pub fn current() -> Option<Self> {
-        if IS_IN_USE.load(Relaxed) { Self::look_up() } else { None }
+        if OCCUPANTS.load(Relaxed) > 0 { Self::look_up() } else { None }
     }
 
     #[cold]
@@ -65,6 +64,7 @@ impl Sandbox {
     }
 
     pub fn enter(&self) -> Inside {
+        OCCUPANTS.fetch_add(1, Relaxed);
         let outer = CURRENT.with(|current| current.replace(Some(self.clone())));
         Inside { outer, same_thread: PhantomData }
     }
@@ -112,5 +112,6 @@ impl Sandbox {
 impl Drop for Inside {
     fn drop(&mut self) {
         drop(CURRENT.with(|current| current.replace(self.outer.take())));
+        OCCUPANTS.fetch_sub(1, Relaxed);
     }
 }

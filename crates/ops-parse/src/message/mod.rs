@@ -8,13 +8,10 @@ use prost_reflect::{DescriptorPool, Kind, MessageDescriptor, Value};
 use weir_core::{Bytes, DType, Result, bail, error};
 use weir_graph::Node;
 use weir_io::files;
-use weir_op::{Effects, Op};
+use weir_op::Op;
 
 pub const OPS: &[Op] = &[
-    // It may read its descriptors from a file, which importing a graph must not do.
-    Op::new("DecodeProtoV2", decode::shape, decode::kernel)
-        .with_effects(Effects::Volatile)
-        .stopping_gradients(),
+    Op::new("DecodeProtoV2", decode::shape, decode::kernel).stopping_gradients(),
     Op::new("EncodeProto", encode::shape, encode::kernel).stopping_gradients(),
 ];
 

@@ -188,6 +188,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn vertex(&mut self, scope: &mut Scope<'_>, id: NodeId) -> Result<()> {
+        weir_core::check_budget()?;
         let Vertex { node, inputs, controls } = &scope.vertices[id];
         self.spend(1 + (inputs.len() + node.outputs().len()) / calls::TENSORS_PER_NODE);
         let inputs = inputs.iter().zip(node.inputs());

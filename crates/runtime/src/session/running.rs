@@ -206,9 +206,13 @@ impl Session {
 #[cold]
 fn check_copies_fit(results: &[Value], sandbox: &Sandbox) -> Result<()> {
     let size = |result: &Value| if let Value::Host(it) = result { it.byte_size() } else { 0 };
-    let (bytes, budget) = (results.iter().map(size).fold(0, usize::saturating_add), sandbox.budget());
+    let (bytes, budget) =
+        (results.iter().map(size).fold(0, usize::saturating_add), sandbox.budget());
     if bytes > budget {
-        bail!(ResourceExhausted, "the outputs have {bytes} bytes, but the memory budget is {budget}");
+        bail!(
+            ResourceExhausted,
+            "the outputs have {bytes} bytes, but the memory budget is {budget}"
+        );
     }
     Ok(())
 }
