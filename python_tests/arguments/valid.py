@@ -113,7 +113,7 @@ CHOICES = {
     "proto_lens": {"": 0},
     "serialized_function_def": {"": FUNCTION_DEF},
     "text": {"ApiDef": b'op {graph_op_name: "x"}'},
-    "export_dir": {"": bytes(MODELS / "linear")},
+    "export_dir": {"Load": bytes(MODELS / "linear"), "": b"saved"},
     "tags": {"": b"serve"},
     "graph": {"FromSavedModel": lambda _: tf.TF_NewGraph(), "Import": lambda _: tf.TF_NewGraph()},
     "graph_def": {"Import": lambda _: buffer_of(GRAPH)},
