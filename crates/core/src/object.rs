@@ -6,8 +6,7 @@ use std::fmt::Debug;
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Weak};
 
-use crate::fallible::check_budget;
-use crate::{Bytes, DType, Result, Tensor, bail, error};
+use crate::{Bytes, DType, Result, Tensor, bail, check_budget, error};
 
 /// What a resource or variant element holds: a variable, a table, a list, packed weights.
 pub trait Opaque: Any + Debug + Send + Sync {
