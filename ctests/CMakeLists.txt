@@ -33,9 +33,19 @@ endif()
 
 if(EXISTS "${TENSORFLOW_PREFIX}/include/weir")
   set(is_weir TRUE)
+endif()
+
+# THREAD_SANITIZER is the path of its runtime, for a library that was built to use it.
+if(THREAD_SANITIZER)
+  target_compile_options(process PUBLIC -g -fsanitize=thread)
+  target_link_options(process PUBLIC -rdynamic
+                      "LINKER:--whole-archive,${THREAD_SANITIZER},--no-whole-archive")
+  target_link_libraries(process PUBLIC m)
+  set(launcher env "TSAN_OPTIONS=halt_on_error=1 die_after_fork=0 allocator_may_return_null=1")
+elseif(is_weir)
   find_program(VALGRIND valgrind)
   # The main thread and those that a test starts get the 256 KB that Weir promises to work on.
-  set(small_stacks sh -c "ulimit -s 256 && exec \"$0\"")
+  set(launcher sh -c "ulimit -s 256 && exec \"$0\"")
 endif()
 
 # Optimized Rust reads the payload of an empty Option before it looks at the tag, which Memcheck
@@ -54,7 +64,7 @@ function(add_program source)
   cmake_path(GET folder FILENAME label)
   add_executable(${name} ${source})
   target_link_libraries(${name} ${ARGN})
-  add_test(NAME ${name} COMMAND ${small_stacks} $<TARGET_FILE:${name}>
+  add_test(NAME ${name} COMMAND ${launcher} $<TARGET_FILE:${name}>
            WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
   set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 120)
   if(VALGRIND AND NOT name IN_LIST no_memchecks)

@@ -1,6 +1,6 @@
 /* Counts what the whole process allocates, by taking the place of the C library's functions. Only
- * one file of a program may include it. Under Valgrind, which takes their place in turn, the counts
- * stay zero. */
+ * one file of a program may include it. Under Valgrind, which takes their place in turn, and under
+ * ThreadSanitizer, the counts stay zero. */
 
 #ifndef WEIR_CTESTS_HEAP_H_
 #define WEIR_CTESTS_HEAP_H_
@@ -12,12 +12,13 @@ extern void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_real
 extern void *__libc_memalign(size_t, size_t), __libc_free(void *);
 
 /* Those of the calling thread. */
-static __thread long allocator_calls;
+static __thread long allocator_calls __attribute__((unused));
 static long allocated_bytes;
 
 /* Unlike `mallinfo`, it leaves out the freed blocks that each thread keeps. */
 static inline long heap_in_use(void) { return __atomic_load_n(&allocated_bytes, __ATOMIC_RELAXED); }
 
+#ifndef __SANITIZE_THREAD__
 static void *counted(void *block, long freed_bytes) {
   allocator_calls++;
   __atomic_fetch_add(&allocated_bytes, (long)malloc_usable_size(block) - freed_bytes,
@@ -45,5 +46,6 @@ void free(void *block) {
   counted(NULL, (long)malloc_usable_size(block));
   __libc_free(block);
 }
+#endif
 
 #endif

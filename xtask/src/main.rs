@@ -20,6 +20,7 @@ mod models;
 mod neon;
 mod project;
 mod python;
+mod races;
 mod record;
 mod targets;
 mod test;
@@ -50,6 +51,7 @@ With Python too (the tools are installed under target/venv):
   test-xla              Replay the recorded cases through a PJRT plugin, and test its C API
   test-gcs              Run the plugin for gs:// against an emulator, with no network (needs unshare)
   valgrind              Run the C tests under Memcheck (needs valgrind)
+  races [ARG...]        Run them under ThreadSanitizer (needs rustup); ARGs go to CTest
   soak [MINUTES]        Load, run, cancel and reload models on 16 threads, for 20 minutes
   lint                  Check formatting, lints and Python types
   dist [CPU...]         Make tarballs and wheels for x86_64 and aarch64 in target/dist
@@ -94,6 +96,7 @@ fn dispatch(arguments: &[&str]) -> Result {
         ["fuzz", options @ ..] => fuzz::fuzz(options),
         ["test"] => test::test(),
         ["valgrind"] => ctests::valgrind(),
+        ["races", options @ ..] => races::races(options),
         ["soak"] => ctests::soak("20"),
         ["soak", minutes] => ctests::soak(minutes),
         ["loom"] => loom::loom(),

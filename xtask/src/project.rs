@@ -39,15 +39,22 @@ pub fn c_compiler() -> Command {
     command(env::var_os("CC").unwrap_or("cc".into()))
 }
 
+/// The folder that `rustc --print` gives for `what`.
+fn rust_folder(what: &str) -> Result<PathBuf> {
+    let rustc = env::var_os("RUSTC").unwrap_or("rustc".into());
+    let printed = command(rustc).args(["--print", what]).output()?;
+    Ok(String::from_utf8(printed.stdout)?.trim().into())
+}
+
+/// Where Rust keeps the libraries that it links into this machine's programs.
+pub fn rust_libraries() -> Result<PathBuf> {
+    rust_folder("target-libdir")
+}
+
 /// One of the LLVM tools that come with Rust. They work on any target's files.
 pub fn rust_tool(name: &str) -> Result<Command> {
-    let rustc = env::var_os("RUSTC").unwrap_or("rustc".into());
-    let printed =
-        command(rustc).args(["--print", "sysroot", "--print", "target-libdir"]).output()?;
-    let printed = String::from_utf8(printed.stdout)?;
-    let (sysroot, libraries) = printed.trim().split_once('\n').ok_or("rustc names no sysroot")?;
-    let mut tool = command(Path::new(libraries).with_file_name("bin").join(name));
-    tool.env("LD_LIBRARY_PATH", Path::new(sysroot).join("lib"));
+    let mut tool = command(rust_libraries()?.with_file_name("bin").join(name));
+    tool.env("LD_LIBRARY_PATH", rust_folder("sysroot")?.join("lib"));
     Ok(tool)
 }
 
