@@ -22,7 +22,7 @@ use std::{mem, ptr};
 
 use weir_core::{ALIGNMENT, DType, Dims, Result, Tensor, element_count, error};
 
-use crate::ffi::{HostMemory, HostTensor, Required, Shared, array, barrier, catch, count};
+use crate::ffi::{HostMemory, HostTensor, Required, Shared, array, barrier, catch, count, nth};
 use crate::tf_datatype::TF_DataType;
 use crate::tf_status::TF_Status;
 
@@ -74,13 +74,19 @@ impl TF_Tensor {
     }
 
     pub(crate) fn assign(&mut self, tensor: Tensor) -> Result<()> {
-        self.0 = HostTensor::expose(tensor)?;
+        self.replace(HostTensor::expose(tensor)?);
         Ok(())
     }
 
     /// Like [`Self::assign`], for elements that stay in a device's memory.
     pub(crate) fn leave_on_device(&mut self, tensor: Tensor) {
-        self.0 = HostTensor::out_of_reach(tensor);
+        self.replace(HostTensor::out_of_reach(tensor));
+    }
+
+    /// Gives the old contents. A handle that is on loan stays so, or it could be freed twice.
+    fn replace(&mut self, mut contents: HostTensor) -> HostTensor {
+        contents.is_on_loan = mem::take(&mut self.0.is_on_loan);
+        mem::replace(&mut self.0, contents)
     }
 }
 
@@ -211,7 +217,7 @@ pub extern "C" fn TF_NumDims(tensor: Option<&TF_Tensor>) -> c_int {
 /// Returns the size of one dimension, or -1 if there is no such dimension.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_Dim(tensor: Option<&TF_Tensor>, dim_index: c_int) -> i64 {
-    let size = tensor.and_then(|tensor| tensor.0.dims.get(usize::try_from(dim_index).ok()?));
+    let size = tensor.and_then(|tensor| nth(&tensor.0.dims[..], dim_index));
     size.map_or(-1, |&size| size as i64)
 }
 
@@ -249,8 +255,8 @@ pub unsafe extern "C" fn TF_TensorBitcastFrom(
         let (from, dims) = unsafe { (from.as_ref(), read_dims(new_dims, num_new_dims)?) };
         let view = from.required("from")?.0.bitcast(DType::from_number(dtype)?, dims)?;
         // SAFETY: The same promise. `to` may be `from`, which is no longer borrowed.
-        let earlier = mem::replace(unsafe { to.as_mut() }.required("to")?, TF_Tensor(view));
-        release(Box::new(earlier));
+        let earlier = unsafe { to.as_mut() }.required("to")?.replace(view);
+        release(Box::new(TF_Tensor(earlier)));
         Ok(())
     });
 }

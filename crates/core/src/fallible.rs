@@ -5,7 +5,7 @@ use bytes::Bytes;
 use weir_kernels::OutOfMemory;
 use weir_proto::Message;
 
-use crate::{Result, Sandbox, error};
+use crate::{Result, Sandbox, bail, error};
 
 /// Like `vec![value; len]`.
 pub fn try_filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
@@ -60,9 +60,15 @@ pub fn try_encoded(message: &impl Message) -> Result<Bytes> {
     Ok(encoded.into())
 }
 
-/// Comes before a copy of a value that cannot fail, where the input decides how many are made.
-pub(crate) fn check_budget() -> Result<()> {
-    attempt(1, 1, || Some(()))
+/// Fails if allocations that could not fail have overdrawn the budget of the thread's sandbox. Work
+/// that a model can make go on calls it at each step.
+#[inline]
+pub fn check_budget() -> Result<()> {
+    if let Some(sandbox) = Sandbox::current().filter(|it| it.used() > it.budget()) {
+        let budget = sandbox.budget();
+        bail!(ResourceExhausted, "the model holds more than its memory budget of {budget} bytes");
+    }
+    Ok(())
 }
 
 /// What `allocate` gives, if there is room for `count` more cells of `width` bytes.

@@ -22,7 +22,7 @@ use weir_runtime::{Request, RunOptions, Session, SessionOptions, Shapes, SharedG
 use crate::meta_graph::MetaGraph;
 pub use crate::model::{Call, Model};
 pub use crate::outline::Outline;
-pub use crate::signature::{Parameter, Signature, listed};
+pub use crate::signature::{Parameter, Signature, listed, stored_signature};
 
 pub struct Loaded {
     pub session: Session,
@@ -47,7 +47,7 @@ pub fn load(
 }
 
 /// An untrusted model is in its sandbox before the first byte of it is read.
-fn confine(folder: &Path, memory_budget: Option<usize>) -> Result<Option<Inside>> {
+pub fn confine(folder: &Path, memory_budget: Option<usize>) -> Result<Option<Inside>> {
     memory_budget.map(|budget| Ok(files::sandbox(budget, folder)?.enter())).transpose()
 }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use once_cell::sync::Lazy;
 pub use weir_cluster::Server;
-use weir_core::{Bytes, Result};
+use weir_core::{Bytes, Inside, Result};
 use weir_eager::{Context, ContextOptions};
 use weir_graph::{Edge, Graph, Infer};
 pub use weir_op::Device;
@@ -27,7 +27,7 @@ pub use weir_saved_model::{Call, Loaded, Model, Outline, Parameter, Signature, l
 
 pub use crate::kernel_check::check_kernel;
 pub use crate::op_shapes::infer_outputs;
-pub use crate::trust::require_trust;
+pub use crate::trust::{memory_budget, require_trust};
 
 /// The rows of every op family.
 pub fn ops() -> impl Iterator<Item = Op> {
@@ -83,9 +83,9 @@ pub fn with_plugins(options: &SessionOptions) -> Result<SessionOptions> {
 /// `options` for a session in this process. What a plugin compiles would be outside any sandbox, so
 /// an untrusted session gets none.
 pub fn for_local_session(options: &SessionOptions) -> Result<SessionOptions> {
-    match trust::memory_budget(options.memory_budget)? {
+    match memory_budget(options.memory_budget)? {
         None => with_plugins(options),
-        memory_budget => Ok(SessionOptions { memory_budget, compiler: None, ..options.clone() }),
+        budget => Ok(SessionOptions { memory_budget: budget, compiler: None, ..options.clone() }),
     }
 }
 
@@ -101,6 +101,12 @@ pub fn new_context(options: &ContextOptions) -> Arc<Context> {
 pub fn new_server(def: Bytes) -> Result<Server> {
     require_trust(None, "a server")?;
     Server::new(def, registry())
+}
+
+/// For reading a model without loading it. If the model is untrusted, by the budget `asked` for or by
+/// the environment, the result keeps this thread in a sandbox.
+pub fn confine(folder: &Path, asked: Option<usize>) -> Result<Option<Inside>> {
+    weir_saved_model::confine(folder, memory_budget(asked)?)
 }
 
 /// See [`Model::load`].

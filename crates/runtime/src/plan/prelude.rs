@@ -79,8 +79,8 @@ impl Prelude {
         // The old values go first, so that both sets of weights are never held at once.
         *latest = None;
         let snapshot = Arc::new(self.evaluate(context));
-        let is_short = snapshot.values.iter().filter_map(failure_of).any(may_pass);
-        *latest = (!is_short).then(|| snapshot.clone());
+        let is_passing = snapshot.values.iter().filter_map(failure_of).any(may_pass);
+        *latest = (!is_passing).then(|| snapshot.clone());
         if latest.is_some() && snapshot.versions.is_empty() {
             _ = self.lasting.set(snapshot.clone());
         }
@@ -125,6 +125,7 @@ impl SteadyStep {
         inputs: Vec<Tensor>,
         versions: &mut Vec<(Arc<Variable>, u64)>,
     ) -> Result<Outputs> {
+        context.interruptions.check()?;
         if self.reads_variables {
             // Noted before the read: a write in between then costs a repeat, not a stale value.
             let handles = inputs.iter().filter_map(|input| input.cells::<Object>().ok()).flatten();

@@ -4,8 +4,11 @@ use weir_core::{Bool, DType, PartialShape, Result, Tensor, bail, ensure, error};
 use weir_op::state::{count, same_type};
 
 use super::{Row, one, several};
-use crate::hlo::{Array, Combiner};
+use crate::hlo::Array;
 use crate::trace::{List, Site, Value};
+
+/// Optionals nest, and a chain that wraps each one twice would grow exponentially.
+const MAX_OPTIONAL_ARRAYS: usize = 256;
 
 pub const ROWS: &[Row] = &[
     several("TensorListReserve", reserve).fixing(&[0, 1]),
@@ -159,7 +162,12 @@ fn pop<'m>(op: &Site<'m>) -> Done<'m> {
 }
 
 fn optional<'m>(op: &Site<'m>, parts: Vec<Value<'m>>) -> Done<'m> {
-    Ok(vec![Value::Optional(op.module.number(DType::Bool, Bool::from(!parts.is_empty())), parts)])
+    let optional =
+        Value::Optional(op.module.number(DType::Bool, Bool::from(!parts.is_empty())), parts);
+    if optional.arrays().len() > MAX_OPTIONAL_ARRAYS {
+        bail!(Unimplemented, "XLA has no optionals of more than {MAX_OPTIONAL_ARRAYS} tensors");
+    }
+    Ok(vec![optional])
 }
 
 fn opened<'a, 'm>(optional: &'a Value<'m>) -> Result<(Array<'m>, &'a [Value<'m>])> {
@@ -186,22 +194,22 @@ fn unwrap<'m>(op: &Site<'m>) -> Done<'m> {
 
 /// The gradient of the same form that is all zeros.
 pub fn zeros_like<'m>(value: &Value<'m>) -> Result<Value<'m>> {
-    let zeros = |like: Array<'m>| like.module.zeros(like.dtype(), &like.dims());
     Ok(match value {
-        Value::List(list) => Value::List(List { items: list.items.map(zeros), ..list.clone() }),
+        Value::List(list) => {
+            Value::List(List { items: list.items.map(Array::zeros_like), ..list.clone() })
+        }
         Value::Optional(is_set, parts) => {
             Value::Optional(*is_set, parts.iter().map(zeros_like).collect::<Result<_>>()?)
         }
-        _ => zeros(plain(value)?).into(),
+        _ => plain(value)?.zeros_like().into(),
     })
 }
 
 /// The sum of two gradients of one form.
 pub fn add<'m>(op: &Site<'m>, a: &Value<'m>, b: &Value<'m>) -> Result<Value<'m>> {
-    let zeros = |like: Array<'m>| Combiner::Add.identity(like).broadcast(&like.dims());
     Ok(match (a, b) {
         (Value::List(list), Value::List(other)) => {
-            a.completed(b, zeros)?;
+            a.completed(b, Array::zeros_like)?;
             op.require(length(op, list).compare("EQ", length(op, other)));
             let items = [list.items, other.items].into_iter().flatten().reduce(|a, b| a + b);
             Value::List(List {

@@ -3,7 +3,7 @@
 //! Each is linear, and treats rows and columns apart. So our kernel, given the columns of an
 //! identity matrix as images, shows the matrix to multiply each axis with.
 
-use weir_core::{DType, Result, Tensor, bail, ensure};
+use weir_core::{DType, Result, Tensor, bail, ensure, try_reserved};
 
 use super::{Row, one};
 use crate::hlo::Array;
@@ -63,7 +63,7 @@ fn resample<'m>(op: &Site<'m>) -> Result<Array<'m>> {
         identity.elements_mut::<f32>()?.iter_mut().step_by(size + 1).for_each(|one| *one = 1.0);
         let weights = op.module.constant(probe(op, identity, axis)?).convert(x.dtype());
         // A weight of zero would spread what is not finite, so our kernel gets such images.
-        op.require(x.unary("abs").compare("LT", f64::INFINITY));
+        op.require(x.is_finite());
         x = x.dot(weights, &[], &[[axis + 1, 0]]).move_axis(3, axis + 1);
     }
     Ok(x)
@@ -72,7 +72,9 @@ fn resample<'m>(op: &Site<'m>) -> Result<Array<'m>> {
 fn nearest<'m>(op: &Site<'m>) -> Result<Array<'m>> {
     let mut x = op.array(0)?;
     for (axis, side) in sides(op)?.into_iter().enumerate() {
-        let rows = Vec::from_iter((0..x.dims()[axis + 1]).map(|row| row as f32));
+        let size = x.dims()[axis + 1];
+        let mut rows = try_reserved::<f32>(size)?;
+        rows.extend((0..size).map(|row| row as f32));
         let sources = probe(op, Tensor::new(&[1, rows.len(), 1, 1], &rows)?, axis)?;
         x = x.take(axis + 1, op.module.constant(sources).convert(DType::I32).reshape(&[side]), 0);
     }
@@ -85,7 +87,7 @@ fn crop<'m>(op: &Site<'m>) -> Result<Array<'m>> {
         bail!(Unimplemented, "empty crops are not compiled");
     }
     op.require_below(owners, images.dims()[0]);
-    op.require(boxes.unary("abs").compare("LT", f64::INFINITY));
+    op.require(boxes.is_finite());
     let (grid, last) = (&dims[..3], |axis: usize| images.dims()[axis] - 1);
     let [y, x] = [1, 2].map(|axis| {
         let [start, end] = [axis - 1, axis + 1].map(|corner| boxes.at(1, corner).spread(grid, [0]));
