@@ -281,7 +281,7 @@ impl Spoiler<'_> {
     fn string(&mut self, old: &Bytes) -> Result<Bytes> {
         ensure!(!self.keeps_strings, "it may be a path");
         Ok(match self.random.below(8) {
-            0 | 1 => Bytes::from_static(self.random.pick(&STRINGS)),
+            0 | 1 => Bytes::from(*self.random.pick(&STRINGS)),
             2 => old.repeat(1000 / old.len().max(1) + 1).into(),
             3 | 4 => self.random.damage_message(old),
             _ => self.random.damage(old),
