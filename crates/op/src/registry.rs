@@ -1,5 +1,7 @@
 //! What the runtime is handed: the ops that can run, and the passes that make them faster.
 
+use std::sync::atomic::AtomicBool;
+
 use rustc_hash::FxHashMap;
 use weir_core::{Arena, Bytes, Ledger, MAX_RANK, PartialShape, Result, Sandbox, bail};
 use weir_graph::{Attrs, Fact, Library, Node};
@@ -119,7 +121,10 @@ fn evaluate(op: &Op, node: &Node, inputs: &[&Fact], outputs: &[Fact]) -> Option<
     let sandbox = Sandbox::current().unwrap_or_else(|| Sandbox::new(FOLDING_BYTES, None));
     let _held = (FloatMode::enter(), sandbox.enter());
     let mut arena = Arena::default();
-    let context = Context::detached(&mut arena);
+    let mut context = Context::detached(&mut arena);
+    // Nobody could stop a long loop here, so it ends where it first looks for an interruption.
+    let is_cancelled = AtomicBool::new(true);
+    context.interruptions.is_cancelled = Some(&is_cancelled);
     let tensors = inputs.iter().filter_map(|input| input.value().cloned());
     Some((op.kernel)(node).ok()?.call(&context, tensors).ok()?.iter().map(Fact::of).collect())
 }

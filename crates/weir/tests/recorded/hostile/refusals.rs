@@ -112,6 +112,26 @@ fn loops_that_outlast_their_inputs_can_be_cancelled() {
 }
 
 #[test]
+fn building_a_graph_leaves_long_loops_to_the_run() {
+    let is_folded = |attempts| {
+        let mut graph = Graph::default();
+        let inputs = [ints(&[0, 0, 3]), filled(&[1, 1, 4], 0f32), filled(&[], 0f32), ints(&[1, 2])]
+            .map(|value| {
+                let attrs = [
+                    ("dtype", Attr::Type(value.dtype())),
+                    ("value", Attr::tensor(&value).unwrap()),
+                ];
+                vec![add(&mut graph, "Const", &[], &attrs).unwrap()]
+            });
+        let attrs = [("max_attempts", Attr::Int(attempts))];
+        let begin =
+            add(&mut graph, "StatelessSampleDistortedBoundingBox", &inputs, &attrs).unwrap();
+        graph.fact(begin).unwrap().value().is_some()
+    };
+    assert_eq!([100, 1 << 16].map(is_folded), [true, false]);
+}
+
+#[test]
 fn sizes_beside_a_zero_do_not_overflow() {
     let empty = |dtype, dims: &[usize]| Tensor::zeros(dtype, dims).unwrap();
     let (values, splits) = (empty(DType::F32, &[1 << 62, 0]), longs(&[0, 1 << 62]));
