@@ -33,6 +33,12 @@ impl Input {
         Self(Some(Box::new(cursor)))
     }
 
+    /// Stands for a cursor that could not be opened. It fails once, and then ends.
+    #[cold]
+    pub fn failing(error: Error) -> Self {
+        Self::new(Failing(Some(error)))
+    }
+
     pub fn next(&mut self, env: &Env) -> Next {
         let Some(cursor) = &mut self.0 else { return Ok(None) };
         env.context.may_wait()?;
@@ -46,6 +52,20 @@ impl Input {
 
     pub fn has_ended(&self) -> bool {
         self.0.is_none()
+    }
+}
+
+struct Failing(Option<Error>);
+
+impl Cursor for Failing {
+    fn next(&mut self, _: &Env) -> Next {
+        self.0.take().map_or(Ok(None), Err)
+    }
+}
+
+impl Saved for Failing {
+    fn sync(&mut self, _: &mut State) -> Result<()> {
+        self.0.clone().map_or(Ok(()), Err)
     }
 }
 

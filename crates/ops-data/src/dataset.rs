@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use weir_core::{DType, Object, Opaque, PartialShape, Result, Tensor, bail, ensure};
 use weir_graph::Node;
-use weir_op::Functions;
 use weir_op::state::variant;
+use weir_op::{Descent, Functions};
 
 use crate::cursor::{Cursor, Element, Input};
 
@@ -62,7 +62,10 @@ impl Recipe {
     }
 
     pub fn open(&self) -> Input {
-        (self.open)()
+        match Descent::begin() {
+            Ok(_descent) => (self.open)(),
+            Err(error) => Input::failing(error),
+        }
     }
 }
 

@@ -22,7 +22,17 @@ struct Branch {
     results: Vec<Edge>,
 }
 
-impl Sweep<'_> {
+/// A function that is ready to be swept.
+struct Body {
+    opened: Opened,
+    paths: Paths,
+    schedule: Schedule,
+}
+
+/// The sweep of a function, and that function's arguments.
+type Swept<'a> = (Box<Sweep<'a>>, &'a [Edge]);
+
+impl<'a> Sweep<'a> {
     pub(super) fn call(
         &mut self,
         id: NodeId,
@@ -38,7 +48,21 @@ impl Sweep<'_> {
             return self.custom(&FunctionRef { name, ..functions[0].clone() }, id, args, upstream);
         }
 
-        let (mut branches, types) = self.branches(&functions, args, upstream)?;
+        let (branches, types) = self.branches(&functions, args, upstream)?;
+        self.call_backward(id, node, selector, branches, &types)
+    }
+
+    /// Kept out of line, like the other steps around the recursion, to spare the stack.
+    #[inline(never)]
+    fn call_backward(
+        &mut self,
+        id: NodeId,
+        node: &Node,
+        selector: &[Edge],
+        mut branches: Vec<Branch>,
+        types: &[Vec<DType>],
+    ) -> Result<Gradients> {
+        let role = Role::of(node);
         if types.iter().all(Vec::is_empty) {
             return Ok(Vec::new());
         }
@@ -70,6 +94,7 @@ impl Sweep<'_> {
     }
 
     /// Calls a function that maps the arguments and the results' gradients to the arguments'.
+    #[inline(never)]
     fn custom(
         &mut self,
         gradient: &FunctionRef,
@@ -101,67 +126,85 @@ impl Sweep<'_> {
         args: &[Edge],
         upstream: &Gradients,
     ) -> Result<(Vec<Branch>, Vec<Vec<DType>>)> {
+        let mut bodies = self.open(functions, args, upstream)?;
+        let (mut sweeps, mut types) = (Vec::new(), vec![Vec::new(); args.len()]);
+        for (body, function) in bodies.iter_mut().zip(functions) {
+            let (mut sweep, args) = self.seeded(body, args, upstream)?;
+            self.builder.pass.inside(&function.name, || sweep.run(Schedule::OUTERMOST))?;
+            sweep.note_types(args, &mut types, functions.len() == 1)?;
+            sweeps.push((sweep, args));
+        }
+        let gradients = gradient_functions(sweeps, &types)?;
+        Ok((branches_of(functions, bodies, gradients), types))
+    }
+
+    #[inline(never)]
+    fn open(
+        &self,
+        functions: &[FunctionRef],
+        args: &[Edge],
+        upstream: &Gradients,
+    ) -> Result<Vec<Body>> {
         let (pass, caller) = (self.builder.pass, &*self.builder.forward);
         let facts =
             args.iter().map(|&arg| caller.fact(arg).cloned()).collect::<Result<Vec<_>>>()?;
         let mut bodies = Vec::new();
         for function in functions {
-            let body = pass.open(caller, function, &facts)?;
+            let opened = pass.open(caller, function, &facts)?;
             let (name, count) = (&function.name, upstream.len());
-            ensure!(body.results.len() == count, "function '{name}' must have {count} results");
-            let xs = body.args.iter().zip(args).filter(|(_, arg)| self.paths.contains(**arg));
-            let ys = body.results.iter().zip(upstream).filter(|(_, dy)| dy.is_some());
+            ensure!(opened.results.len() == count, "function '{name}' must have {count} results");
+            let xs = opened.args.iter().zip(args).filter(|(_, arg)| self.paths.contains(**arg));
+            let ys = opened.results.iter().zip(upstream).filter(|(_, dy)| dy.is_some());
             let (xs, ys): (Vec<_>, Vec<_>) =
                 (xs.map(|x| *x.0).collect(), ys.map(|y| *y.0).collect());
-            let paths = Paths::new(&body.graph, pass, &xs, &ys, &[])?;
-            bodies.push((Schedule::of(body.graph.vertices(), &ys)?, paths, body));
+            let paths = Paths::new(&opened.graph, pass, &xs, &ys, &[])?;
+            let schedule = Schedule::of(opened.graph.vertices(), &ys)?;
+            bodies.push(Body { opened, paths, schedule });
         }
+        Ok(bodies)
+    }
 
-        let (mut sweeps, mut types) = (Vec::new(), vec![Vec::new(); args.len()]);
-        for ((schedule, paths, body), function) in bodies.iter_mut().zip(functions) {
-            let outer = body.args.iter().copied().zip(args.iter().copied()).collect();
-            let may_be_dead = has_switches(&body.graph, schedule, Schedule::OUTERMOST);
-            let backward = GradientFunction::new(outer, false, may_be_dead);
-            let builder = Builder::new(pass, &mut body.graph, Some(backward));
-            let mut sweep = Sweep::new(builder, paths, schedule);
-            for (&result, &dy) in body.results.iter().zip(upstream) {
-                if let Some(dy) = dy.filter(|_| paths.contains(result)) {
-                    let dtype = self.builder.fact(dy)?.dtype;
-                    let (seed, _) = sweep.builder.parameter(Source::Given(dy), result, dtype)?;
-                    sweep.add(result, seed);
-                }
+    /// A sweep over `body` that starts from the gradients of its results, and the body's arguments.
+    #[inline(never)]
+    fn seeded<'b>(
+        &self,
+        Body { opened, paths, schedule }: &'b mut Body,
+        args: &[Edge],
+        upstream: &Gradients,
+    ) -> Result<Swept<'b>>
+    where
+        'a: 'b,
+    {
+        let outer = opened.args.iter().copied().zip(args.iter().copied()).collect();
+        let may_be_dead = has_switches(&opened.graph, schedule, Schedule::OUTERMOST);
+        let backward = GradientFunction::new(outer, false, may_be_dead);
+        let builder = Builder::new(self.builder.pass, &mut opened.graph, Some(backward));
+        let mut sweep = Box::new(Sweep::new(builder, paths, schedule));
+        for (&result, &dy) in opened.results.iter().zip(upstream) {
+            if let Some(dy) = dy.filter(|_| paths.contains(result)) {
+                let dtype = self.builder.fact(dy)?.dtype;
+                let (seed, _) = sweep.builder.parameter(Source::Given(dy), result, dtype)?;
+                sweep.add(result, seed);
             }
-            pass.inside(&function.name, || sweep.run(Schedule::OUTERMOST))?;
-            for (&arg, types) in body.args.iter().zip(&mut types) {
-                if let Some(total) = sweep.total(arg)? {
-                    let rows = sweep.builder.rows(total).filter(|_| functions.len() == 1);
-                    let parts = rows.map_or(vec![total], Vec::from).into_iter();
-                    *types = parts
-                        .map(|part| Ok(sweep.builder.fact(part)?.dtype))
-                        .collect::<Result<_>>()?;
-                }
-            }
-            sweeps.push((sweep, &body.args));
         }
+        Ok((sweep, &opened.args))
+    }
 
-        let mut gradients = Vec::new();
-        for (mut sweep, args) in sweeps {
-            let mut results = Vec::new();
-            for (&arg, types) in args.iter().zip(&types) {
-                let Some(&dtype) = types.first() else { continue };
-                let total =
-                    sweep.total(arg)?.map_or_else(|| sweep.builder.zeros(arg, dtype), Ok)?;
-                let rows = sweep.builder.rows(total).filter(|_| types.len() > 1);
-                for part in rows.map_or(vec![total], Vec::from) {
-                    results.push(sweep.builder.edge(part)?);
-                }
+    #[inline(never)]
+    fn note_types(
+        &mut self,
+        args: &[Edge],
+        types: &mut [Vec<DType>],
+        keeps_rows: bool,
+    ) -> Result<()> {
+        for (&arg, types) in args.iter().zip(types) {
+            if let Some(total) = self.total(arg)? {
+                let rows = self.builder.rows(total).filter(|_| keeps_rows);
+                let parts = rows.map_or(vec![total], Vec::from).into_iter();
+                *types = parts.map(|it| Ok(self.builder.fact(it)?.dtype)).collect::<Result<_>>()?;
             }
-            gradients.push((sweep.builder.into_function(), results));
         }
-        let branch = |(((_, _, forward), (backward, results)), function): (_, &FunctionRef)| {
-            Branch { name: function.name.clone(), forward, backward, results }
-        };
-        Ok((bodies.into_iter().zip(gradients).zip(functions).map(branch).collect(), types))
+        Ok(())
     }
 
     /// Makes the node output what the branches' gradients read. Each branch fills in for the others.
@@ -200,6 +243,43 @@ impl Sweep<'_> {
     }
 }
 
+/// Each with its results, which have these `types` in every branch.
+#[inline(never)]
+fn gradient_functions(
+    sweeps: Vec<Swept<'_>>,
+    types: &[Vec<DType>],
+) -> Result<Vec<(GradientFunction, Vec<Edge>)>> {
+    let mut gradients = Vec::new();
+    for (mut sweep, args) in sweeps {
+        let mut results = Vec::new();
+        for (&arg, types) in args.iter().zip(types) {
+            let Some(&dtype) = types.first() else { continue };
+            let total = sweep.total(arg)?.map_or_else(|| sweep.builder.zeros(arg, dtype), Ok)?;
+            let rows = sweep.builder.rows(total).filter(|_| types.len() > 1);
+            for part in rows.map_or(vec![total], Vec::from) {
+                results.push(sweep.builder.edge(part)?);
+            }
+        }
+        gradients.push((sweep.builder.into_function(), results));
+    }
+    Ok(gradients)
+}
+
+#[inline(never)]
+fn branches_of(
+    functions: &[FunctionRef],
+    bodies: Vec<Body>,
+    gradients: Vec<(GradientFunction, Vec<Edge>)>,
+) -> Vec<Branch> {
+    let branch = |((function, body), (backward, results)): ((&FunctionRef, Body), _)| Branch {
+        name: function.name.clone(),
+        forward: body.opened,
+        backward,
+        results,
+    };
+    functions.iter().zip(bodies).zip(gradients).map(branch).collect()
+}
+
 /// Every branch takes the parameters of all.
 fn close_gradients(branches: Vec<Branch>, caller: &mut Graph) -> Result<Vec<FunctionRef>> {
     let mut facts = Vec::new();
@@ -221,6 +301,7 @@ fn close_gradients(branches: Vec<Branch>, caller: &mut Graph) -> Result<Vec<Func
     branches.into_iter().enumerate().map(close_branch).collect()
 }
 
+#[inline(never)]
 fn callees(node: &Node) -> Result<Vec<FunctionRef>> {
     let functions: Vec<&FunctionRef> = match Role::of(node) {
         None => {

@@ -48,6 +48,7 @@ impl CustomGradient {
 
 impl Sweep<'_> {
     /// `None` if the node has no such gradient.
+    #[inline(never)]
     pub(super) fn supplied(
         &mut self,
         id: NodeId,

@@ -23,6 +23,7 @@ struct Circuit {
 
 impl Sweep<'_> {
     /// Passes the gradients of a frame's `Exit`s to its `Enter`s.
+    #[inline(never)]
     pub(super) fn frame(&mut self, frame: usize) -> Result<()> {
         let nodes: Vec<_> = nodes(self.schedule, frame).collect();
         let graph = &*self.builder.forward;

@@ -82,6 +82,7 @@ impl Iteration<'_> {
 
 impl Sweep<'_> {
     /// The gradient of a `While`.
+    #[inline(never)]
     pub(super) fn repeat(
         &mut self,
         id: NodeId,

@@ -17,7 +17,7 @@ use crate::Shapes;
 use crate::lower::{MAX_EXPANSION, cpu_version};
 
 /// Differentiating recurses once for each function inside another.
-const MAX_DEPTH: usize = 32;
+const MAX_DEPTH: usize = 48;
 /// The most nodes of functions that one pass visits: a small library can expand exponentially.
 const MAX_WORK: usize = 1 << 20;
 

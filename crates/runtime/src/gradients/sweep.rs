@@ -117,6 +117,19 @@ impl<'a> Sweep<'a> {
                 }
             },
         };
+        self.apply(formula, id, vertex, upstream)
+    }
+
+    /// Kept out of line, so that its frame is not on the stack once for each nested function.
+    #[inline(never)]
+    fn apply(
+        &mut self,
+        formula: GradientFn,
+        id: NodeId,
+        vertex: &Vertex,
+        upstream: &Gradients,
+    ) -> Result<Gradients> {
+        let (node, graph) = (&vertex.node, &*self.builder.forward);
         let wanted: Vec<_> = vertex.inputs.iter().map(|&edge| self.paths.contains(edge)).collect();
         let outputs = self.tensors(&outputs(graph, id));
         let inputs = self.tensors(&vertex.inputs);

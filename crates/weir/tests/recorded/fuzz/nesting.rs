@@ -196,11 +196,11 @@ fn a_long_chain_of_nodes_or_calls_takes_no_stack() {
 }
 
 #[test]
-fn gradients_go_through_32_functions() {
+fn gradients_go_through_48_functions() {
     confine(|| {
         for op in ["PartitionedCall", "If"] {
-            assert_eq!(slope(within(&[op; 32])), Tensor::scalar(-1f32));
-            assert_refused(slope(within(&[op; 60])), Code::ResourceExhausted, "than 32 deep");
+            assert_eq!(slope(within(&[op; 48])), Tensor::scalar(-1f32));
+            assert_refused(slope(within(&[op; 60])), Code::ResourceExhausted, "than 48 deep");
         }
     });
 }
