@@ -45,11 +45,16 @@ fn nth<T: Real>(context: &Context, input: Tensor, n: i64, is_reversed: bool) -> 
     let columns = input.dims()[dims.len()];
     let place = if is_reversed { n as usize } else { columns - 1 - n as usize };
     let (mut rows, mut output) = (context.writable(input)?, context.allocate(T::DTYPE, &dims)?);
-    context.pool.for_rows(rows.elements_mut::<T>()?, columns, 8 * columns, |_, rows| {
-        for row in rows.chunks_mut(columns) {
-            row.select_nth_unstable_by(place, |&x, &y| descending(x, y));
-        }
-    });
+    context.pool.for_rows(
+        rows.elements_mut::<T>()?,
+        columns,
+        columns.saturating_mul(8),
+        |_, rows| {
+            for row in rows.chunks_mut(columns) {
+                row.select_nth_unstable_by(place, |&x, &y| descending(x, y));
+            }
+        },
+    );
     let pairs = output.elements_mut()?.iter_mut().zip(rows.elements::<T>()?.chunks(columns));
     pairs.for_each(|(out, row)| *out = row[place]);
     context.recycle(rows);

@@ -167,6 +167,7 @@ fn sizes_beside_a_zero_do_not_overflow() {
     let jobs = [
         job!("MirrorPad", [rows], [margins]; mode = string("SYMMETRIC")),
         job!("MirrorPadGrad", [rows], [margins]; mode = string("SYMMETRIC")),
+        job!("NthElement", [empty(DType::I32, &[0, 1 << 62])], [int(1)]),
         job!("SparseSegmentMeanGrad", [rows], [ints(&[0])], [ints(&[0])], [int(1)]),
     ];
     jobs.into_iter().for_each(|job| assert!(one(job).is_empty()));
