@@ -85,9 +85,14 @@ impl Grid {
     ) -> Result<Tensor> {
         let (mut output, channels) =
             (context.allocate(T::DTYPE, &self.output_dims())?, self.images[3]);
-        context.pool.for_rows(output.elements_mut()?, channels, 8 * channels, |first, out| {
-            (first..).zip(out.chunks_mut(channels)).for_each(|(pixel, out)| work(pixel, out));
-        });
+        context.pool.for_rows(
+            output.elements_mut()?,
+            channels,
+            channels.saturating_mul(8),
+            |first, out| {
+                (first..).zip(out.chunks_mut(channels)).for_each(|(pixel, out)| work(pixel, out));
+            },
+        );
         Ok(output)
     }
 }
