@@ -9,7 +9,8 @@ use crate::common::{files, root};
 const C_BLOCK: &str = " ```c";
 
 /// How the pointer types of `src/ffi` are spelled for cbindgen.
-const SPELLINGS: [(&str, &str); 6] = [
+const SPELLINGS: [(&str, &str); 7] = [
+    ("Text::NULL", "null()"),
     ("Counted<", "NonNull<"),
     ("Shared<", "NonNull<"),
     ("Out<", "NonNull<"),

@@ -298,7 +298,7 @@ void TFE_ContextSetRunEagerOpAsFunction(TFE_Context *ctx,
                                         unsigned char enable,
                                         TF_Status *status);
 
-// Changes nothing: there is no compiler, and functions always run on fused kernels.
+// Changes nothing. For XLA, see TF_SetXlaAutoJitMode.
 TF_CAPI_EXPORT
 void TFE_ContextSetJitCompileRewrite(TFE_Context *ctx,
                                      unsigned char enable,
