@@ -35,13 +35,20 @@ if(EXISTS "${TENSORFLOW_PREFIX}/include/weir")
   set(is_weir TRUE)
 endif()
 
+set(seconds_allowed 120)
 # THREAD_SANITIZER is the path of its runtime, for a library that was built to use it.
 if(THREAD_SANITIZER)
   target_compile_options(process PUBLIC -g -fsanitize=thread)
   target_link_options(process PUBLIC -rdynamic
                       "LINKER:--whole-archive,${THREAD_SANITIZER},--no-whole-archive")
   target_link_libraries(process PUBLIC m)
-  set(launcher env "TSAN_OPTIONS=halt_on_error=1 die_after_fork=0 allocator_may_return_null=1")
+  # It does not know fences, by which the last owner of a tensor sees the others' uses.
+  set(suppressions "${CMAKE_CURRENT_BINARY_DIR}/suppressions")
+  file(WRITE "${suppressions}" "race:triomphe::arc::Arc*drop_slow\n")
+  set(options halt_on_error=1 die_after_fork=0 allocator_may_return_null=1 suppressions=${suppressions})
+  list(JOIN options " " options)
+  set(seconds_allowed 1200)
+  set(launcher env "TSAN_OPTIONS=${options}")
 elseif(is_weir)
   find_program(VALGRIND valgrind)
   # The main thread and those that a test starts get the 256 KB that Weir promises to work on.
@@ -66,7 +73,7 @@ function(add_program source)
   target_link_libraries(${name} ${ARGN})
   add_test(NAME ${name} COMMAND ${launcher} $<TARGET_FILE:${name}>
            WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
-  set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 120)
+  set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT ${seconds_allowed})
   if(VALGRIND AND NOT name IN_LIST no_memchecks)
     if(NOT name IN_LIST quick_memchecks)
       set(only CONFIGURATIONS memcheck)

@@ -1,14 +1,29 @@
 #include "process.h"
 
 #include <dirent.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-int is_under_valgrind(void) {
+#ifdef __SANITIZE_THREAD__
+enum { SANITIZER_THREADS = 1 };
+
+static void *do_nothing(void *nothing) { return nothing; }
+
+/* The sanitizer's own thread starts with the first of ours. */
+__attribute__((constructor)) static void start_the_sanitizers_thread(void) {
+  pthread_t thread;
+  if (pthread_create(&thread, NULL, do_nothing, NULL) || pthread_join(thread, NULL)) abort();
+}
+#else
+enum { SANITIZER_THREADS = 0 };
+#endif
+
+int is_instrumented(void) {
   const char *preloaded = getenv("LD_PRELOAD");
-  return preloaded && strstr(preloaded, "vgpreload");
+  return SANITIZER_THREADS > 0 || (preloaded && strstr(preloaded, "vgpreload"));
 }
 
 long resident_bytes(void) {
@@ -16,7 +31,7 @@ long resident_bytes(void) {
   FILE *statm = fopen("/proc/self/statm", "r");
   if (!statm || fscanf(statm, "%*d %ld", &pages) != 1) abort();
   fclose(statm);
-  return is_under_valgrind() ? 0 : pages * sysconf(_SC_PAGESIZE);
+  return is_instrumented() ? 0 : pages * sysconf(_SC_PAGESIZE);
 }
 
 static int count_entries(const char *path) {
@@ -39,10 +54,10 @@ int count_mappings(void) {
   return count;
 }
 
-int count_threads(void) { return count_entries("/proc/self/task"); }
+int count_threads(void) { return count_entries("/proc/self/task") - SANITIZER_THREADS; }
 
 int threads_end(void) {
   /* The kernel lists a joined thread for a moment longer. */
   for (int tries = 0; tries < 1000 && count_threads() > 1; tries++) usleep(10000);
-  return count_threads() == 1;
+  return count_threads() <= 1;
 }

@@ -7,8 +7,9 @@
 extern "C" {
 #endif
 
-int is_under_valgrind(void);
-/* Zero under Valgrind, whose own memory it would be. */
+/* Whether Valgrind or ThreadSanitizer runs the program. */
+int is_instrumented(void);
+/* Zero under those, whose own memory it would be. */
 long resident_bytes(void);
 int count_descriptors(void);
 int count_mappings(void);

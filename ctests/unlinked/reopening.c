@@ -108,7 +108,7 @@ int main(void) {
   for (int i = 0; i < ROUNDS; i++) open_use_and_close();
   CHECK(threads_end() && count_descriptors() == descriptors && count_free_keys() == free_keys);
   CHECK(fork_handlers == 1);
-  CHECK(count_mappings() < mappings + ROUNDS / 10 || is_under_valgrind());
+  CHECK(count_mappings() < mappings + ROUNDS / 10 || is_instrumented());
   /* The smallest block has 24 bytes. */
   CHECK(heap_in_use() < heap + ROUNDS * 24 / 2);
 

@@ -7,7 +7,7 @@ static void check_flat(void (*round)(TFE_Context *, int), int rounds, Mode mode)
   TFE_Context *context = new_context(1, mode);
   long warm = 0;
   /* Valgrind is slow, and sees a leak in one round. */
-  if (is_under_valgrind()) rounds /= 100;
+  if (is_instrumented()) rounds /= 100;
   for (int i = 0; i < rounds; i++) {
     if (i == rounds / 4) warm = resident_bytes();
     round(context, i);

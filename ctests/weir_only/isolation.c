@@ -39,7 +39,7 @@ static void an_allocated_tensor_frees_its_large_strings(void) {
   CHECK(TF_TString_GetSize(&cells[0]) == 0 && TF_TString_GetSize(&cells[1]) == 0);
   TF_TString_Resize(&cells[0], LARGE, 'a');
   TF_TString_Resize(&cells[1], LARGE, 'b');
-  CHECK(heap_in_use() > before + LARGE || is_under_valgrind());
+  CHECK(heap_in_use() > before + LARGE || is_instrumented());
   TF_StringDealloc(&cells[0]);
   TF_DeleteTensor(tensor);
   CHECK(heap_in_use() < before + LARGE);

@@ -97,7 +97,7 @@ static void it_answers_as_a_run_does(const char *folder, const char *key) {
   }
   long before = allocator_calls;
   OK(loop.call = WEIR_PrepareCall(model, key, NULL, inputs, ins, NULL, outs, status));
-  CHECK(allocator_calls > before || is_under_valgrind());
+  CHECK(allocator_calls > before || is_instrumented());
   OK(WEIR_ModelRun(model, key, NULL, inputs, ins, NULL, expected, outs, status));
   WEIR_DeleteModel(model);
   for (int i = 0; i < outs; i++) {

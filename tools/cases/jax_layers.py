@@ -111,13 +111,14 @@ def oversized_windows() -> Cases:
 
     spread = partial(lax.conv_general_dilated, window_strides=(1, 1), padding=[(0, 0)] * 2)
     spread = partial(spread, lhs_dilation=(2, 2), dimension_numbers=CHANNELS_LAST[2])
-    for name, function, rest in [
+    windows: list[tuple[str, Any, tuple[int, ...]]] = [
         ("line", convolve, ()),
         ("plane", convolve, (2,)),
         ("volume", convolve, (2, 2)),
         ("spread", spread, (2,)),
         ("pool", pool, (2,)),
-    ]:
+    ]
+    for name, function, rest in windows:
         w = floats(7, *rest, 2, 3)
         yield batched(f"oversized, {name}", function, floats(2, 2, *rest, 2), w)
         for rows in 2, 9:
