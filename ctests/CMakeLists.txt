@@ -100,6 +100,11 @@ if(is_weir)
   target_compile_definitions(reopening PRIVATE LIBRARY="${TENSORFLOW_PREFIX}/lib/libtensorflow.so.2")
 endif()
 
+# These replace functions of the C library that the sanitizer must replace itself.
+if(THREAD_SANITIZER)
+  set_tests_properties(thread_counts reopening PROPERTIES DISABLED TRUE)
+endif()
+
 add_executable(train ../examples/train/train.c)
 target_link_libraries(train support)
 add_test(NAME train COMMAND train "${PROJECT_SOURCE_DIR}/examples/digits/held_out.txt" digits.ckpt)
