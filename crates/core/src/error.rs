@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use weir_kernels::OutOfMemory;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why something failed. The numbers are those of `TF_Code`.
@@ -81,6 +83,13 @@ impl Error {
     /// Adds where the failure happened, after its cause.
     pub fn within(self, place: impl Display) -> Self {
         Self::new(self.code(), format_args!("{self} (in {place})"))
+    }
+}
+
+impl From<OutOfMemory> for Error {
+    #[cold]
+    fn from(failure: OutOfMemory) -> Self {
+        Self::new(Code::ResourceExhausted, failure)
     }
 }
 

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use weir_kernels::OutOfMemory;
 use weir_proto::Message;
 
-use crate::{Result, Sandbox, bail, error};
+use crate::{Result, Sandbox, bail};
 
 /// Like `vec![value; len]`.
 pub fn try_filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
@@ -80,5 +80,5 @@ pub(crate) fn attempt<T>(
 ) -> Result<T> {
     let bytes = count.saturating_mul(width);
     let allocated = Sandbox::admits(bytes).then(allocate).flatten();
-    allocated.ok_or_else(|| error!(ResourceExhausted, "{}", OutOfMemory { bytes }))
+    allocated.ok_or_else(|| OutOfMemory { bytes }.into())
 }

@@ -113,7 +113,7 @@ impl Frame<'_> {
         values: &[Edge],
         results: &[Edge],
     ) -> Result<Vec<Edge>> {
-        let named = |id: NodeId| Ok(part.vertex(id)?.node.name.clone());
+        let named = |id: NodeId| part.vertex(id).map(|it| it.node.name.clone());
         let mut options = ImportOptions {
             prefix: scoped(self.scope, name),
             // Nodes without inputs would otherwise run outside the frame.

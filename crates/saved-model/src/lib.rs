@@ -61,7 +61,7 @@ fn start(
 ) -> Result<Session> {
     let (began, before) = (Instant::now(), graph.read().clone());
     meta_graph.import(&mut graph.write(), &Shapes::new(registry))?;
-    let start = || {
+    let start = || -> Result<_> {
         // Whoever loads a model cannot change where its author pinned it.
         let options = SessionOptions { places_softly: true, ..options.clone() };
         let mut session = Session::new(graph.clone(), registry, &options);

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use weir_core::{DType, Dims, Result, Tensor, element_count, ensure};
 use weir_kernels::attention::{self, Heads};
-use weir_op::engine::{broadcast, out_of_memory};
+use weir_op::engine::broadcast;
 use weir_op::{Context, Inputs};
 
 use super::Attention;
@@ -33,9 +33,11 @@ impl Attention {
         }
         let mut output = context.allocate(DType::F32, &dims)?;
         let (depth, width, adjustments) = (query_dims[3], results[3], &adjustments[..]);
-        attention::Attention { scores, depth, width, queries, keys, values, adjustments }
-            .run(context.pool, [order[0], order[1], order[2]], output.elements_mut()?)
-            .map_err(out_of_memory)?;
+        attention::Attention { scores, depth, width, queries, keys, values, adjustments }.run(
+            context.pool,
+            [order[0], order[1], order[2]],
+            output.elements_mut()?,
+        )?;
         Ok(output)
     }
 }

@@ -8,7 +8,6 @@ use weir_core::{DType, Dims, Result, Tensor, element_count, ensure, error};
 use weir_kernels::Epilogue;
 use weir_kernels::gemm::{Matrix, PackedMatrix, gemm, gemm_unpacked};
 use weir_op::Context;
-use weir_op::engine::out_of_memory;
 
 /// Weights of this many values stay in no cache, so one row streams them as fast unpacked.
 const LARGE: usize = 1 << 20;
@@ -79,8 +78,7 @@ impl Dense {
         match may_stay_plain.then(|| self.plain.lock().clone()).flatten() {
             Some(plain) => gemm_unpacked(pool, rows, self.matrix(&plain)?, out, columns, epilogue),
             None => gemm(pool, rows, self.packed()?, out, columns, epilogue),
-        }
-        .map_err(out_of_memory)?;
+        }?;
         Ok(output)
     }
 
@@ -88,7 +86,7 @@ impl Dense {
         let packed = self.packed.get_or_try_init(|| -> Result<_> {
             let mut kept = self.plain.lock();
             let plain = kept.as_ref().ok_or_else(|| error!(Internal, "the weights are gone"))?;
-            let pack = || PackedMatrix::new(self.matrix(plain)?).map_err(out_of_memory);
+            let pack = || -> Result<_> { Ok(PackedMatrix::new(self.matrix(plain)?)?) };
             let packed = plain.derived((self.depth, self.contraction.is_transposed), pack)?;
             *kept = None;
             Ok(packed)

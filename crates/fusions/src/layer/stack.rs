@@ -3,7 +3,6 @@
 use smallvec::SmallVec;
 use weir_core::{DType, Dims, Result, Tensor};
 use weir_kernels::conv::stack;
-use weir_op::engine::out_of_memory;
 use weir_op::program::{Fused, Program, Step, ValueId};
 use weir_op::{Context, Inputs, Kernel};
 
@@ -101,7 +100,7 @@ impl Stack {
         }
         context.count_products(products, 1);
         let mut output = context.allocate(DType::F32, &dims)?;
-        stack.run(context.pool, output.elements_mut()?).map_err(out_of_memory)?;
+        stack.run(context.pool, output.elements_mut()?)?;
         Ok(Some(output))
     }
 }

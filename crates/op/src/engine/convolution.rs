@@ -9,7 +9,6 @@ use weir_kernels::conv::{FilterShape, PackedFilter, Window, conv2d, conv2d_unpac
 use weir_kernels::depthwise::depthwise_conv2d;
 
 use crate::Context;
-use crate::engine::out_of_memory;
 use crate::engine::window::Geometry;
 
 /// The number of groups in a convolution of images with this many `channels`, by a filter whose
@@ -50,9 +49,9 @@ impl Filter {
         if let Weights::Plain(_, shape) = ready.weights
             && !filter.is_exposed()
         {
-            ready.weights = Weights::Packed(filter.derived(shape, || {
-                PackedFilter::new(filter.elements()?, shape).map_err(out_of_memory)
-            })?);
+            ready.weights = Weights::Packed(
+                filter.derived(shape, || Ok(PackedFilter::new(filter.elements()?, shape)?))?,
+            );
         }
         Ok(ready)
     }
@@ -143,8 +142,7 @@ impl Filter {
             Weights::Depthwise(filter) => {
                 depthwise_conv2d(pool, images, filter.elements()?, &window, padding, out, epilogue)
             }
-        }
-        .map_err(out_of_memory)?;
+        }?;
         Ok(output)
     }
 }

@@ -17,12 +17,8 @@ pub mod strided;
 pub mod window;
 
 use parking_lot::Mutex;
-use weir_core::{Code, Error, Result};
-use weir_kernels::{OutOfMemory, Pool};
-
-pub fn out_of_memory(failure: OutOfMemory) -> Error {
-    Error::new(Code::ResourceExhausted, failure)
-}
+use weir_core::Result;
+use weir_kernels::Pool;
 
 /// Splits `out` among the threads if that pays, and calls `work(start, chunk)` on each part.
 /// `cost` is the work for one element, where a vectorized addition counts as 1.

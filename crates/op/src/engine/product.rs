@@ -9,7 +9,6 @@ use weir_kernels::{Epilogue, Pool, dispatch};
 use crate::Context;
 use crate::engine::broadcast::{self, Layout};
 use crate::engine::number::Number;
-use crate::engine::out_of_memory;
 
 /// How many products of a batch are handed to the GEMM at once.
 const BATCH: usize = 64;
@@ -112,8 +111,8 @@ fn multiply_each<T: Number>(
 ) -> Result<()> {
     if const { matches!(T::DTYPE, DType::F32) } {
         let (a, b, out) = (a.as_f32(), b.as_f32(), cast_slice_mut(out));
-        return gemm::gemm_batched(pool, a, b, batch, out, out_stride, &Epilogue::default())
-            .map_err(out_of_memory);
+        gemm::gemm_batched(pool, a, b, batch, out, out_stride, &Epilogue::default())?;
+        return Ok(());
     }
     let ([rows, depth], columns) = (a.dims, b.dims[1]);
     for offsets in batch {

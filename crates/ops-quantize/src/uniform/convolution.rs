@@ -199,7 +199,7 @@ fn kernel(node: &Node) -> Result<Kernel> {
     let (is_hybrid, node) = (node.op().ends_with("Hybrid"), node.clone());
     let right = Spec::of(&node, "rhs_")?;
     let others = (!is_hybrid)
-        .then(|| Ok((Spec::of(&node, "lhs_")?, Spec::of(&node, "output_")?)))
+        .then(|| -> Result<_> { Ok((Spec::of(&node, "lhs_")?, Spec::of(&node, "output_")?)) })
         .transpose()?;
     ensure!(others.is_none_or(|(left, _)| left.axis.is_none()), "lhs must have one scale");
     Ok(Kernel::new(move |context: &Context, inputs| {

@@ -199,7 +199,7 @@ impl<'a> Executor<'a, '_> {
             let report = Report::Ran(result.map(|()| frame), trace);
             crew.reports.update(|reports| reports.push_back((strand, report)));
         };
-        let work = Sandbox::bequeath(work).map_err(|cause| error!(ResourceExhausted, "{cause}"))?;
+        let work = Sandbox::bequeath(work)?;
         let started = thread::Builder::new().name("weir-strand".into()).spawn_scoped(scope, work);
         started
             .map(drop)
