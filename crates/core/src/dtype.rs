@@ -101,6 +101,15 @@ impl DType {
         matches!(self, I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64)
     }
 
+    /// Whether this is a real float that kernels compute with. Those of 8 bits or fewer are not.
+    pub const fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
+    }
+
+    pub const fn is_complex(self) -> bool {
+        matches!(self, Self::Complex64 | Self::Complex128)
+    }
+
     /// Whether this is a type that shapes and indices come in.
     pub const fn is_index(self) -> bool {
         matches!(self, Self::I32 | Self::I64)

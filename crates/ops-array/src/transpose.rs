@@ -2,8 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 use weir_core::{
-    Complex32, Complex64, DType, Dims, PartialShape, Result, Tensor, axis_index, ensure,
-    with_element,
+    Complex32, Complex64, Dims, PartialShape, Result, Tensor, axis_index, ensure, with_element,
 };
 use weir_graph::{Fact, Node};
 use weir_op::engine::strided;
@@ -43,7 +42,7 @@ fn transpose(context: &Context, inputs: &mut Inputs) -> Result<Tensor> {
 
 fn conjugate_transpose(context: &Context, inputs: &mut Inputs) -> Result<Tensor> {
     let mut result = transpose(context, inputs)?;
-    if !matches!(result.dtype(), DType::Complex64 | DType::Complex128) {
+    if !result.dtype().is_complex() {
         return Ok(result);
     }
     with_element!(result.dtype(), T in [Complex32, Complex64] => {

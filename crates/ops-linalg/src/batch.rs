@@ -1,7 +1,7 @@
 //! Applies a function of matrices to the last two axes of tensors.
 
 use weir_core::{
-    DType, Dim, Dims, PartialShape, Result, Tensor, element_count, ensure, error, merge_dims,
+    Dim, Dims, PartialShape, Result, Tensor, element_count, ensure, error, merge_dims,
 };
 use weir_graph::{Fact, Node};
 use weir_kernels::Pool;
@@ -201,5 +201,5 @@ macro_rules! double {
 pub(crate) use {direct, double};
 
 pub fn is_complex(node: &Node) -> bool {
-    matches!(node.inputs()[0].dtype, DType::Complex64 | DType::Complex128)
+    node.inputs()[0].dtype.is_complex()
 }

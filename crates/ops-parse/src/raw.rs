@@ -46,7 +46,7 @@ fn decode(node: &Node) -> Result<Kernel> {
         };
         let mut numbers = rows_of(context, &inputs[0], dtype, len)?;
         if is_little != cfg!(target_endian = "little") {
-            let parts = if matches!(dtype, DType::Complex64 | DType::Complex128) { 2 } else { 1 };
+            let parts = if dtype.is_complex() { 2 } else { 1 };
             numbers.bytes_mut()?.chunks_exact_mut(dtype.width() / parts).for_each(<[u8]>::reverse);
         }
         Ok(numbers)

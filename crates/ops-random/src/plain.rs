@@ -51,10 +51,6 @@ fn source(node: &Node, fits: fn(DType) -> bool) -> Result<(Stream, DType)> {
     Ok((Stream::new(node)?, dtype))
 }
 
-fn is_float(dtype: DType) -> bool {
-    matches!(dtype, DType::F16 | DType::BF16 | DType::F32 | DType::F64)
-}
-
 pub fn bits(node: &Node) -> Result<Kernel> {
     let (stream, dtype) = source(node, |dtype| dtype.is_integer() && dtype.width() >= 4)?;
     Ok(Kernel::new(move |context, inputs| {
@@ -67,7 +63,7 @@ pub fn bits(node: &Node) -> Result<Kernel> {
 }
 
 pub fn uniform(node: &Node) -> Result<Kernel> {
-    let (stream, dtype) = source(node, is_float)?;
+    let (stream, dtype) = source(node, DType::is_float)?;
     let unit = narrow_unit(dtype);
     Ok(Kernel::new(move |context, inputs| match dtype {
         DType::F64 => stream.fill(context, inputs, 1, |at| unit_f64s(at.block())),
@@ -93,7 +89,7 @@ pub fn uniform_int(node: &Node) -> Result<Kernel> {
 }
 
 pub fn normal(node: &Node, is_truncated: bool) -> Result<Kernel> {
-    let (stream, dtype) = source(node, is_float)?;
+    let (stream, dtype) = source(node, DType::is_float)?;
     Ok(Kernel::new(move |context, inputs| {
         let drawn = match (dtype, is_truncated) {
             (DType::F64, false) => stream.fill(context, inputs, 1, normal_f64s),

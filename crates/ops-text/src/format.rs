@@ -114,17 +114,8 @@ impl Format {
             (false, true) => Notation::Shortest,
             (true, true) => bail!(InvalidArgument, "choose 'scientific' or 'shortest', not both"),
         };
-        let is_float = matches!(
-            dtype,
-            DType::F16
-                | DType::BF16
-                | DType::F32
-                | DType::F64
-                | DType::Complex64
-                | DType::Complex128
-        );
         let is_default = matches!(notation, Notation::Fixed) && precision.is_none();
-        let fits = is_float || is_default || dtype == DType::String;
+        let fits = dtype.is_float() || dtype.is_complex() || is_default || dtype == DType::String;
         ensure!(fits, "a notation or a precision makes no sense for {dtype}");
         ensure!(precision <= Some(MAX_PRECISION), "the precision is above {MAX_PRECISION}");
         let flag = match node.attr::<Bytes>("fill")?[..] {

@@ -56,8 +56,10 @@ impl<'a> Summary<'a> {
         use DType as D;
         let dtype = self.tensor.dtype();
         let is_quantized = matches!(dtype, D::QI8 | D::QU8 | D::QI16 | D::QU16);
-        let is_float = matches!(dtype, D::F16 | D::BF16 | D::F32 | D::F64);
-        dtype.is_integer() || is_quantized || is_float || matches!(dtype, D::Bool | D::String)
+        dtype.is_integer()
+            || is_quantized
+            || dtype.is_float()
+            || matches!(dtype, D::Bool | D::String)
     }
 
     fn add_if(&mut self, condition: bool, text: &str) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use weir::{Parameter, Signature, listed};
 use weir_core::{Bytes, DType, Dims, Result, Tensor, ensure, error};
 
-use crate::formats::{cast, cells};
+use crate::formats::cast;
 
 /// An open size that is not the batch's: a sequence's length, or an image's side.
 const OPEN_SIZE: usize = 128;
@@ -77,8 +77,7 @@ fn value(dtype: DType, dims: &[usize]) -> Result<Tensor> {
     }
     let mut numbers = Tensor::zeros(DType::F32, dims)?;
     for (count, number) in (1u64..).zip(numbers.elements_mut::<f32>()?) {
-        *number =
-            if cells::is_float(dtype) { (count as f64 * GOLDEN_RATIO).fract() as f32 } else { 1.0 };
+        *number = if dtype.is_float() { (count as f64 * GOLDEN_RATIO).fract() as f32 } else { 1.0 };
     }
     cast(numbers, dtype)
 }

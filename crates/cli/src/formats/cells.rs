@@ -17,12 +17,8 @@ pub enum Cell {
     Text(Bytes),
 }
 
-pub fn is_float(dtype: DType) -> bool {
-    matches!(dtype, DType::F16 | DType::BF16 | DType::F32 | DType::F64)
-}
-
 pub fn is_real(dtype: DType) -> bool {
-    is_float(dtype) || dtype.is_integer() || dtype == DType::Bool
+    dtype.is_float() || dtype.is_integer() || dtype == DType::Bool
 }
 
 /// The elements of `tensor`.
@@ -71,7 +67,7 @@ pub fn to_tensor(dtype: DType, dims: &[usize], cells: &[Cell]) -> Result<Tensor>
             };
             cast(each(dims, cells, "a number", convert)?, dtype)
         }
-        _ if is_float(dtype) => cast(each(dims, cells, "a number", Cell::real)?, dtype),
+        _ if dtype.is_float() => cast(each(dims, cells, "a number", Cell::real)?, dtype),
         _ if dtype.is_integer() => {
             with_element!(dtype, T in [i8, i16, i32, i64, u8, u16, u32, u64] => {
                 let wanted = format!("a whole number from {} to {}", T::MIN, T::MAX);

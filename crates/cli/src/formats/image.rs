@@ -7,7 +7,7 @@ use weir::Parameter;
 use weir_core::{Bool, Bytes, DType, Result, Tensor, bail};
 use weir_graph::Attr;
 
-use super::{cast, cells, transpose, with_context};
+use super::{cast, transpose, with_context};
 
 pub fn is_image(bytes: &[u8]) -> bool {
     let starts: [&[u8]; 4] = [b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"BM"];
@@ -77,7 +77,7 @@ pub fn read(file: Bytes, input: &Parameter, [low, high]: [f32; 2]) -> Result<Ten
             op("ResizeBilinear", attrs, [picture.reshaped(&[1, height, width, channels])?, sizes])?;
         picture = batch.reshaped(&[size[0], size[1], channels])?;
     }
-    let (scale, rounds) = ((high - low) / 255.0, !cells::is_float(input.dtype));
+    let (scale, rounds) = ((high - low) / 255.0, !input.dtype.is_float());
     for value in picture.elements_mut::<f32>()? {
         let scaled = low + *value * scale;
         *value = if rounds { scaled.round() } else { scaled };

@@ -32,7 +32,7 @@ impl Array {
     pub fn into_tensor(self, dtype: DType) -> Result<Tensor> {
         match self {
             Self::Tensor(tensor) if tensor.dtype() == dtype => Ok(tensor),
-            Self::Tensor(tensor) if cells::is_float(dtype) && cells::is_real(tensor.dtype()) => {
+            Self::Tensor(tensor) if dtype.is_float() && cells::is_real(tensor.dtype()) => {
                 cast(tensor, dtype)
             }
             Self::Tensor(tensor) => cells::to_tensor(dtype, tensor.dims(), &cells::of(&tensor)?),

@@ -95,15 +95,7 @@ pub fn place(
             let wins = if combine == Min { b < a } else { a < b };
             if wins { *b } else { *a }
         })),
-        (
-            _,
-            DType::F32
-            | DType::F64
-            | DType::F16
-            | DType::BF16
-            | DType::Complex64
-            | DType::Complex128,
-        ) => {
+        _ if dtype.is_float() || dtype.is_complex() => {
             with_element!(dtype, T in [f32, f64, f16, bf16, Complex32, Complex64] => {
                 match combine {
                     Multiply | Divide => {

@@ -133,7 +133,7 @@ impl<'a> Term<'a> {
     }
 
     pub fn is_complex(self) -> bool {
-        matches!(self.dtype(), DType::Complex64 | DType::Complex128)
+        self.dtype().is_complex()
     }
 
     /// Another term of the same formula.

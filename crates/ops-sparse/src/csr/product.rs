@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use weir_core::{
-    Complex32, DType, Dim, PartialShape, Result, Tensor, element_count, ensure, merge_dims,
-    try_filled, try_grow, with_element,
+    Complex32, Dim, PartialShape, Result, Tensor, element_count, ensure, merge_dims, try_filled,
+    try_grow, with_element,
 };
 use weir_graph::{Fact, Node};
 use weir_op::engine::cast::cast;
@@ -69,7 +69,7 @@ impl Flip {
 }
 
 fn conjugate(values: &mut Tensor) -> Result<()> {
-    if !matches!(values.dtype(), DType::Complex64 | DType::Complex128) {
+    if !values.dtype().is_complex() {
         return Ok(());
     }
     with_element!(values.dtype(), T in [Complex32, Complex] => {

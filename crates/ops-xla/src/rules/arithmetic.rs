@@ -3,7 +3,7 @@
 use weir_core::{Complex32, DType, Result, Tensor};
 use weir_graph::{Attr, Edge};
 
-use super::conversion::{is_complex, is_unsigned, widened};
+use super::conversion::{is_unsigned, widened};
 use crate::call::Call;
 use crate::terms::Terms;
 use crate::value::Value;
@@ -37,7 +37,7 @@ pub fn formula<const N: usize>(
 
 /// A maximum or a minimum. Complex numbers are in the order of their real parts, then imaginary.
 pub fn extreme(call: &Call, [logical, numeric, beats]: [&'static str; 3]) -> Result<Value> {
-    if !is_complex(call.dtype()?) {
+    if !call.dtype()?.is_complex() {
         return by_kind(call, logical, numeric);
     }
     formula(call, |t, [a, b]| {
@@ -60,7 +60,7 @@ pub fn extreme(call: &Call, [logical, numeric, beats]: [&'static str; 3]) -> Res
 /// Of complex numbers, it is `-i log((x + i y) / sqrt(x x + y y))`.
 pub fn angle(call: &Call) -> Result<Value> {
     formula(call, |t, [y, x]| {
-        if !is_complex(t.dtype(x)) {
+        if !t.dtype(x).is_complex() {
             return t.apply("Atan2", &[y, x]);
         }
         let i = t.cast(t.constant(&Tensor::scalar(Complex32::I)?)?, t.dtype(x))?;
@@ -89,7 +89,7 @@ pub fn clamp(call: &Call) -> Result<Value> {
 pub fn abs(call: &Call) -> Result<Value> {
     let real = Attr::Type(call.dtype()?);
     formula(call, |t, [x]| match t.dtype(x) {
-        dtype if is_complex(dtype) => t.apply_with("ComplexAbs", &[x], [("Tout", real.clone())]),
+        dtype if dtype.is_complex() => t.apply_with("ComplexAbs", &[x], [("Tout", real.clone())]),
         dtype if is_unsigned(dtype) => Ok(x),
         _ => t.apply("Abs", &[x]),
     })

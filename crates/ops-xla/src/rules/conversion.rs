@@ -12,14 +12,6 @@ const COMPARISONS: [&str; 6] =
     ["Equal", "NotEqual", "GreaterEqual", "Greater", "LessEqual", "Less"];
 const TOTAL_ORDER: i64 = 2;
 
-pub fn is_complex(dtype: DType) -> bool {
-    matches!(dtype, DType::Complex64 | DType::Complex128)
-}
-
-pub fn is_float(dtype: DType) -> bool {
-    matches!(widened(dtype), DType::F32 | DType::F64)
-}
-
 pub fn is_unsigned(dtype: DType) -> bool {
     dtype == unsigned(dtype)
 }
@@ -65,7 +57,7 @@ pub fn reinterpreted(t: &Terms, x: Edge, dtype: DType) -> Result<Edge> {
 pub fn convert(call: &Call) -> Result<Value> {
     let (t, dtype) = (call.t, call.dtype()?);
     t.elementwise(call.operands()?.each_ref(), |[x]| {
-        match is_float(t.dtype(x)) && dtype.is_integer() {
+        match t.dtype(x).is_float() && dtype.is_integer() {
             true => saturated(t, t.cast(x, widened(t.dtype(x)))?, dtype),
             false => t.cast(x, dtype),
         }
@@ -101,7 +93,7 @@ pub fn complex(call: &Call) -> Result<Value> {
 
 pub fn imaginary_part(call: &Call) -> Result<Value> {
     let (t, [x], dtype) = (call.t, call.operands()?, call.dtype()?);
-    match is_complex(t.dtype(x.core)) {
+    match t.dtype(x.core).is_complex() {
         true => t.elementwise([x], |x| t.apply_with("Imag", &x, [("Tout", Attr::Type(dtype))])),
         false => Ok(Value::splat(t.int(dtype, 0)?, x.dims.clone())),
     }
@@ -115,7 +107,7 @@ pub fn compare(call: &Call) -> Result<Value> {
     let is_total = call.op.int("compare_type")? == TOTAL_ORDER;
     let key = |x: Edge| match t.dtype(x) {
         DType::Bool if direction > 1 => t.cast(x, DType::I8),
-        dtype if is_total && is_float(dtype) => place_in_order(t, x),
+        dtype if is_total && dtype.is_float() => place_in_order(t, x),
         _ => Ok(x),
     };
     t.elementwise(call.operands()?.each_ref(), |[a, b]| t.apply(op, &[key(a)?, key(b)?]))

@@ -3,7 +3,6 @@
 use weir_core::{Result, bail, ensure};
 use weir_graph::Attr;
 
-use super::conversion::is_complex;
 use crate::call::Call;
 use crate::terms::{Size, Terms};
 use crate::value::Value;
@@ -60,7 +59,7 @@ pub fn triangular_solve(call: &Call) -> Result<Value> {
     let flips = matches!(form, TRANSPOSED | ADJOINT) == is_left;
     let (turned, dtype) = (flipped(a)?, t.dtype(a.core));
     let mut a = if flips { turned } else { a.clone() };
-    if form == ADJOINT && is_complex(dtype) {
+    if form == ADJOINT && dtype.is_complex() {
         a = t.map("Conj", [&a])?;
     }
     if flag("unit_diagonal")? {

@@ -4,7 +4,7 @@ use weir_core::{DType, PartialShape, Result, ensure};
 use weir_graph::{Attr, Edge};
 use weir_stablehlo::Region;
 
-use super::conversion::{extreme, is_float, widened};
+use super::conversion::{extreme, widened};
 use crate::call::Call;
 use crate::terms::Size;
 use crate::value::Value;
@@ -151,7 +151,7 @@ impl<'a, 't> Reducer<'a, 't> {
             t.apply_with(op, &[core, t.axis(place)?], [("output_type", Attr::Type(DType::I32))])
         };
         let mut winner = find(arg_op, x.core)?;
-        if is_float(dtype) {
+        if dtype.is_float() {
             let is_nan = t.apply("IsNan", &[x.core])?;
             winner = t.select(
                 t.apply("Any", &[is_nan, t.axis(place)?])?,
@@ -173,7 +173,7 @@ impl<'a, 't> Reducer<'a, 't> {
         let [a, i, b, j] = [a?, i?, b?, j?];
         let picked =
             self.combine([a, i].map(Value::scalar).into(), [b, j].map(Value::scalar).into())?;
-        let is_ordered = dtype.is_integer() || is_float(dtype);
+        let is_ordered = dtype.is_integer() || dtype.is_float();
         for (beats, ops, sign) in
             [("Greater", ["ArgMax", "Max"], -1.0), ("Less", ["ArgMin", "Min"], 1.0)]
         {

@@ -4,7 +4,7 @@ use weir_core::{DType, Result, bail, ensure};
 use weir_graph::{Attr, Attrs, Edge};
 use weir_stablehlo::{Attribute, Region};
 
-use super::conversion::{is_float, place_in_order};
+use super::conversion::place_in_order;
 use crate::call::{Call, checked_axes};
 use crate::terms::{Size, Terms};
 use crate::value::Value;
@@ -47,7 +47,7 @@ pub fn top_k(call: &Call, count: Size) -> Result<Vec<Value>> {
         bail!(InvalidArgument, "a scalar has no rows")
     };
     let rows = t.dense(x)?;
-    let keys = if is_float(t.dtype(rows)) { place_in_order(t, rows)? } else { rows };
+    let keys = if t.dtype(rows).is_float() { place_in_order(t, rows)? } else { rows };
     let positions = largest(t, keys, count)?;
     let results = [pick(t, rows, positions, outer.len())?, positions];
     Ok(results.map(|core| Value::whole(core, [outer, &[count]].concat())).into())

@@ -66,7 +66,7 @@ impl Terms<'_> {
 
     /// The number that `x` is, if it is a real scalar constant.
     pub fn number(&self, x: Edge) -> Option<f64> {
-        let is_real = !matches!(self.dtype(x), DType::Complex64 | DType::Complex128);
+        let is_real = !self.dtype(x).is_complex();
         let known = self.value(x).filter(|known| is_real && known.rank() == 0)?;
         convert(&known, DType::F64).ok()?.item().ok().copied()
     }

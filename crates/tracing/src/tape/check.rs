@@ -105,11 +105,7 @@ fn jacobian_rows(
 }
 
 fn widest(dtype: DType) -> DType {
-    if matches!(dtype, DType::Complex64 | DType::Complex128) {
-        DType::Complex128
-    } else {
-        DType::F64
-    }
+    if dtype.is_complex() { DType::Complex128 } else { DType::F64 }
 }
 
 fn cast(mode: &Mode, value: &Value, dtype: DType) -> Result<Value> {

@@ -6,16 +6,8 @@ use weir_core::DType;
 
 use super::{Array, Type};
 
-pub fn is_float(dtype: DType) -> bool {
-    matches!(dtype, DType::F16 | DType::BF16 | DType::F32 | DType::F64)
-}
-
 pub fn is_signed(dtype: DType) -> bool {
     matches!(dtype, DType::I8 | DType::I16 | DType::I32 | DType::I64)
-}
-
-pub fn is_complex(dtype: DType) -> bool {
-    matches!(dtype, DType::Complex64 | DType::Complex128)
 }
 
 /// The shape that two shapes broadcast to, if they can.
@@ -64,7 +56,7 @@ impl<'m> Array<'m> {
         // XLA's folder of constants takes integers for unsigned ones unless it is told.
         let order = match self.dtype() {
             dtype if is_signed(dtype) => "SIGNED",
-            dtype if is_float(dtype) || is_complex(dtype) => "FLOAT",
+            dtype if dtype.is_float() || dtype.is_complex() => "FLOAT",
             _ => "UNSIGNED",
         };
         let attribute = format!(
@@ -110,7 +102,7 @@ impl<'m> Array<'m> {
     pub fn convert(self, dtype: DType) -> Self {
         match self.dtype() {
             from if from == dtype => self,
-            from if is_complex(from) && !is_complex(dtype) => self.part("real").convert(dtype),
+            from if from.is_complex() && !dtype.is_complex() => self.part("real").convert(dtype),
             _ if dtype == DType::Bool => self.compare("NE", 0.0),
             _ => self.module.emit_one("convert", &[self], "", Type::new(dtype, &self.dims())),
         }
@@ -141,7 +133,7 @@ impl<'m> Array<'m> {
     }
 
     pub fn conjugate(self) -> Self {
-        match is_complex(self.dtype()) {
+        match self.dtype().is_complex() {
             true => self.part("real").with_imaginary(-self.part("imag")),
             false => self,
         }

@@ -10,7 +10,7 @@ mod reductions;
 use std::cell::RefCell;
 use std::fmt::{Display, Write};
 
-pub use arithmetic::{Operand, broadcast_dims, is_complex, is_float, is_signed};
+pub use arithmetic::{Operand, broadcast_dims, is_signed};
 pub use reductions::{Combiner, Window};
 use weir_core::{Arena, DType, Result, Tensor, bail};
 use weir_op::Context;

@@ -2,7 +2,7 @@
 
 use weir_core::DType;
 
-use super::{Array, Type, ints, is_float, is_signed, list};
+use super::{Array, Type, ints, is_signed, list};
 
 /// GPUs would otherwise multiply `f32` with a shorter fraction.
 const PRECISION: &str =
@@ -60,8 +60,8 @@ impl Combiner {
         let (module, dtype) = (array.module, array.dtype());
         let spare_bits = 64usize.saturating_sub(8 * dtype.width());
         match self {
-            Self::Max if is_float(dtype) => module.number(dtype, f64::NEG_INFINITY),
-            Self::Min if is_float(dtype) => module.number(dtype, f64::INFINITY),
+            Self::Max if dtype.is_float() => module.number(dtype, f64::NEG_INFINITY),
+            Self::Min if dtype.is_float() => module.number(dtype, f64::INFINITY),
             Self::Max if is_signed(dtype) => module.number(dtype, i64::MIN >> spare_bits),
             Self::Min if is_signed(dtype) => module.number(dtype, i64::MAX >> spare_bits),
             Self::Min => module.number(dtype, u64::MAX >> spare_bits),

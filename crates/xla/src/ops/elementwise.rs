@@ -3,7 +3,7 @@
 use weir_core::{DType, Result, bail, ensure};
 
 use super::{Row, alike, lists, one, several};
-use crate::hlo::{Array, Combiner, Type, is_complex, is_float, is_signed};
+use crate::hlo::{Array, Combiner, Type, is_signed};
 use crate::trace::{Site, Value};
 
 pub const ROWS: &[Row] = &[
@@ -130,7 +130,7 @@ fn unless_zero<'m>(factor: Array<'m>, result: Array<'m>) -> Array<'m> {
 }
 
 fn round<'m>(op: &Site<'m>) -> Result<Array<'m>> {
-    op.wide().map(|[x]| if is_float(x.dtype()) { x.unary("round_nearest_even") } else { x })
+    op.wide().map(|[x]| if x.dtype().is_float() { x.unary("round_nearest_even") } else { x })
 }
 
 fn sign<'m>(op: &Site<'m>) -> Result<Array<'m>> {
@@ -151,7 +151,7 @@ fn reciprocal_slope<'m>(op: &Site<'m>) -> Result<Array<'m>> {
 
 fn cast<'m>(op: &Site<'m>) -> Result<Array<'m>> {
     let (x, dtype) = (op.array(0)?, op.output_type(0));
-    let is_inexact = |dtype| is_float(dtype) || is_complex(dtype);
+    let is_inexact = |dtype: DType| dtype.is_float() || dtype.is_complex();
     if op.attr("Truncate")? && is_inexact(x.dtype()) && is_inexact(dtype) {
         bail!(Unimplemented, "XLA rounds floats, and cannot truncate them");
     }
@@ -169,7 +169,7 @@ fn cast<'m>(op: &Site<'m>) -> Result<Array<'m>> {
 
 fn bitcast<'m>(op: &Site<'m>) -> Result<Array<'m>> {
     let (x, result) = (op.array(0)?, Type::new(op.output_type(0), &op.output_dims(0)?));
-    if [x.dtype(), result.dtype].into_iter().any(|dtype| dtype == DType::Bool || is_complex(dtype))
+    if [x.dtype(), result.dtype].into_iter().any(|dtype| dtype == DType::Bool || dtype.is_complex())
     {
         bail!(Unimplemented, "XLA does not show the bits of booleans or complex numbers");
     }
@@ -209,7 +209,7 @@ fn rounds_up<'m>(x: Array<'m>, y: Array<'m>) -> Array<'m> {
 }
 
 fn floored_quotient<'m>(op: &Site<'m>) -> Result<Array<'m>> {
-    fraction(op).map(|[x, y]| match is_float(x.dtype()) {
+    fraction(op).map(|[x, y]| match x.dtype().is_float() {
         true => (x / y).convert(op.output_type(0)).unary("floor"),
         false => x / y - rounds_up(x, y).convert(x.dtype()),
     })
@@ -217,7 +217,7 @@ fn floored_quotient<'m>(op: &Site<'m>) -> Result<Array<'m>> {
 
 fn truncated_quotient<'m>(op: &Site<'m>) -> Result<Array<'m>> {
     let quotient = fraction(op).map(|[x, y]| (x / y).convert(op.output_type(0)))?;
-    Ok(match is_float(quotient.dtype()) {
+    Ok(match quotient.dtype().is_float() {
         true => quotient.compare("LT", 0.0).select(quotient.unary("ceil"), quotient.unary("floor")),
         false => quotient,
     })
@@ -250,7 +250,7 @@ fn select_rows<'m>(op: &Site<'m>) -> Result<Array<'m>> {
 
 fn bucketize<'m>(op: &Site<'m>) -> Result<Array<'m>> {
     let (x, boundaries) = (op.array(0)?, op.attr::<Vec<f32>>("boundaries")?);
-    let x = if is_float(x.dtype()) { x } else { x.convert(DType::F32) };
+    let x = if x.dtype().is_float() { x } else { x.convert(DType::F32) };
     let boundaries = op.module.constant(weir_core::Tensor::new(&[boundaries.len()], &boundaries)?);
     let is_below = x.expand(x.rank()).compare("LT", boundaries.convert(x.dtype()));
     Ok((!is_below).convert(DType::I32).sum(&[x.rank()]))

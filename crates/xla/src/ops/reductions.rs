@@ -3,7 +3,7 @@
 use weir_core::{DType, Result, axis_index, ensure};
 
 use super::{Row, one, several, values};
-use crate::hlo::{Array, Combiner, Window, is_float};
+use crate::hlo::{Array, Combiner, Window};
 use crate::trace::{Site, Value};
 
 pub const ROWS: &[Row] = &[
@@ -34,7 +34,7 @@ fn mean<'m>(op: &Site<'m>) -> Result<Array<'m>> {
     let is_narrow = x.dtype().is_integer() && x.dtype() != DType::U64;
     let sums = reduce(op, if is_narrow { x.convert(DType::I64) } else { x }, Combiner::Add)?;
     let count = x.len() / sums.len().max(1);
-    Ok(if count == 0 && !is_float(x.dtype()) { sums } else { sums / count })
+    Ok(if count == 0 && !x.dtype().is_float() { sums } else { sums / count })
 }
 
 /// The first position of the extreme, which is never that of a NaN unless all are.

@@ -11,7 +11,7 @@ use weir_op::Outputs;
 use weir_op::state::same_type;
 
 use super::{Folder, State, Value};
-use crate::hlo::{Array, Module, is_complex};
+use crate::hlo::{Array, Module};
 
 /// The op's shape function has accepted the inputs.
 pub struct Site<'m> {
@@ -44,7 +44,7 @@ impl<'m> Site<'m> {
 
     /// Like [`Self::wide`], for a formula that does not hold for complex numbers.
     pub fn real<const N: usize>(&self) -> Result<[Array<'m>; N]> {
-        if is_complex(self.array(0)?.dtype()) {
+        if self.array(0)?.dtype().is_complex() {
             bail!(Unimplemented, "the op is not compiled for complex numbers");
         }
         self.wide()
