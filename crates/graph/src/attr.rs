@@ -345,6 +345,7 @@ from_attr! {
     bool: Attr::Bool(flag) => Some(*flag);
     DType: Attr::Type(dtype) => Some(*dtype);
     PartialShape: Attr::Shape(shape) => Some(shape.clone());
+    &'a [Attr]: Attr::List(items) => Some(items.as_slice());
     &'a Literal: Attr::Tensor(literal) => Some(literal);
     &'a FunctionRef: Attr::Function(function) => Some(function);
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use weir_core::{Bytes, DType, Error, Result, bail, ensure, error};
 
-use crate::graph::TypesOnly;
+use crate::infer::TypesOnly;
 use crate::signature::{Arg, ArgType};
 use crate::verbatim::Verbatim;
 use crate::{Attr, Attrs, Edge, Graph, Infer, Node, NodeId, Vertex, decode};

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use weir_core::{Bytes, DType, Result, ResultExt, bail, ensure};
 use weir_proto::wire;
 
-use crate::graph::TypesOnly;
+use crate::infer::TypesOnly;
 use crate::{Attr, Attrs, Edge, Graph, Infer, Input, Node, NodeId, decode};
 
 /// NodeDef's `experimental_type`.
@@ -151,8 +151,8 @@ impl Graph {
         while let Some(id) = stale.pop_first() {
             let count = inferences.entry(id).or_default();
             *count += 1;
-            let vertex = &self.vertices[id];
-            let inferred = (*count <= MAX_INFERENCES).then(|| self.infer(vertex, shapes).ok());
+            let vertex = self.vertices[id].clone();
+            let inferred = (*count <= MAX_INFERENCES).then(|| self.infer(&vertex, shapes).ok());
             let types = || TypesOnly.infer(&vertex.node, &[], &self.library).unwrap_or_default();
             let mut facts = inferred.flatten().unwrap_or_else(types);
             let record = &mut self.records[id];

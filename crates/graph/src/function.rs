@@ -16,6 +16,8 @@ pub struct Function {
     def: FunctionDef,
     encoded: Bytes,
     signature: Arc<Signature>,
+    /// How many nodes, inputs and arguments it spells out.
+    name_count: usize,
     /// The body, if it is the same for every caller.
     body: OnceCell<Arc<Body>>,
 }
@@ -36,7 +38,9 @@ impl Function {
             bail!(InvalidArgument, "the FunctionDef has no signature");
         };
         let signature = Arc::new(Signature::from_proto(signature)?);
-        Ok(Self { def, encoded, signature, body: OnceCell::new() })
+        let names: usize = def.node_def.iter().map(|def| 1 + def.input.len()).sum();
+        let name_count = names + signature.inputs.len() + signature.outputs.len();
+        Ok(Self { def, encoded, signature, name_count, body: OnceCell::new() })
     }
 
     pub fn name(&self) -> &str {
@@ -49,6 +53,11 @@ impl Function {
 
     pub fn def(&self) -> &FunctionDef {
         &self.def
+    }
+
+    /// The function and its nodes, counted together.
+    pub fn size(&self) -> usize {
+        self.def.node_def.len() + 1
     }
 
     /// The FunctionDef as it came, with the fields that we do not read.
@@ -70,6 +79,13 @@ impl Function {
         Self::decode(stored.into_bytes())
     }
 
+    /// A call with these `attrs`, which tells the types of the arguments and results without the
+    /// cost of a body.
+    pub fn call(&self, attrs: &Attrs) -> Result<Node> {
+        let call = self.call_within(attrs.clone(), &mut PortAllowance::new(self.name_count));
+        call.within(|| format!("function '{}'", self.name()))
+    }
+
     /// The body that a caller with these `attrs` runs.
     pub fn instantiate(&self, attrs: &Attrs, library: &Library) -> Result<Arc<Body>> {
         let build = || {
@@ -83,12 +99,14 @@ impl Function {
         }
     }
 
-    fn build_body(&self, attrs: Attrs, library: &Library) -> Result<Body> {
+    fn call_within(&self, attrs: Attrs, ports: &mut PortAllowance) -> Result<Node> {
         let call = Node::new(self.name().into(), self.signature.clone(), attrs)?;
-        let names: usize = self.def.node_def.iter().map(|def| 1 + def.input.len()).sum();
-        let args = self.signature.inputs.len() + self.signature.outputs.len();
-        let (mut scope, mut ports) = (Scope::default(), PortAllowance::new(names + args));
-        ports.take(&call)?;
+        ports.take(&call).map(|()| call)
+    }
+
+    fn build_body(&self, attrs: Attrs, library: &Library) -> Result<Body> {
+        let (mut scope, mut ports) = (Scope::default(), PortAllowance::new(self.name_count));
+        let call = self.call_within(attrs, &mut ports)?;
         let arg_signature = library.signature("_Arg")?;
         for arg in &self.signature.inputs {
             let (start, len) = (scope.nodes.len(), arg.len(call.attrs())?);

@@ -9,7 +9,7 @@ use weir_core::{Bytes, DType, PartialShape, Result, ResultExt, bail, ensure, err
 use weir_proto::VersionDef;
 
 use crate::verbatim::Verbatim;
-use crate::{Fact, GRAPH_VERSION, Library, Node, Port, TensorName};
+use crate::{CallAllowance, Fact, GRAPH_VERSION, Infer, Library, Node, Port, TensorName};
 
 /// A node's position in its graph or function body.
 pub type NodeId = usize;
@@ -45,12 +45,6 @@ pub struct Vertex {
     pub controls: Vec<NodeId>,
 }
 
-/// Shape inference, which needs to know the ops.
-pub trait Infer {
-    /// One fact for each of the node's outputs. `library` has the functions that it may call.
-    fn infer(&self, node: &Node, inputs: &[&Fact], library: &Library) -> Result<Vec<Fact>>;
-}
-
 /// A node's inputs usually come before it. A loop's back edge and an edited edge may not, and edits
 /// can close a cycle.
 #[derive(Clone)]
@@ -64,6 +58,7 @@ pub struct Graph {
     /// The fields of imported GraphDefs that we do not read.
     pub(crate) unread: Vec<Bytes>,
     revision: u64,
+    allowance: CallAllowance,
 }
 
 /// What the graph knows of a node, beyond what running it takes.
@@ -91,6 +86,7 @@ impl Default for Graph {
             versions: VersionDef { producer: GRAPH_VERSION, ..VersionDef::default() },
             unread: Vec::new(),
             revision: 0,
+            allowance: CallAllowance::default(),
         }
     }
 }
@@ -205,12 +201,12 @@ impl Graph {
 
     /// Runs `add`, which edits no earlier node, and takes back all that it added if it fails.
     pub fn atomically<T>(&mut self, add: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let (len, library) = (self.vertices.len(), self.library.clone());
+        let (len, library, allowance) = (self.vertices.len(), self.library.clone(), self.allowance);
         let (versions, unread) = (self.versions.clone(), self.unread.len());
         add(self).inspect_err(|_| {
             self.truncate(len);
             self.unread.truncate(unread);
-            (self.library, self.versions) = (library, versions);
+            (self.library, self.versions, self.allowance) = (library, versions, allowance);
         })
     }
 
@@ -232,9 +228,11 @@ impl Graph {
         Ok(())
     }
 
-    pub(crate) fn infer(&self, vertex: &Vertex, shapes: &dyn Infer) -> Result<Vec<Fact>> {
+    pub(crate) fn infer(&mut self, vertex: &Vertex, shapes: &dyn Infer) -> Result<Vec<Fact>> {
+        self.allowance.resize(self.vertices.len() + self.library.size());
         let facts = vertex.inputs.iter().map(|edge| &self.records[edge.node].facts[edge.index]);
-        shapes.infer(&vertex.node, &facts.collect::<SmallVec<[_; 4]>>(), &self.library)
+        let facts: SmallVec<[_; 4]> = facts.collect();
+        shapes.infer_within(&vertex.node, &facts, &self.library, &mut self.allowance)
     }
 
     fn truncate(&mut self, len: usize) {
@@ -257,14 +255,5 @@ impl Graph {
         vertex.controls.iter().try_for_each(|&id| self.vertex(id).map(drop))?;
         let ports = vertex.inputs.iter().map(|&edge| self.port(edge));
         vertex.node.check_inputs(ports.collect::<Result<SmallVec<[_; 8]>>>()?.into_iter())
-    }
-}
-
-/// Infers only the types. For a node whose inputs are not all there yet, or make no sense.
-pub(crate) struct TypesOnly;
-
-impl Infer for TypesOnly {
-    fn infer(&self, node: &Node, _: &[&Fact], _: &Library) -> Result<Vec<Fact>> {
-        Ok(node.outputs().iter().map(|port| Fact::new(port.dtype, PartialShape::UNKNOWN)).collect())
     }
 }

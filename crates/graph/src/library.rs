@@ -66,7 +66,7 @@ impl Library {
     pub fn add(&mut self, function: Arc<Function>) -> Result<()> {
         self.check(&function)?;
         if self.find(function.name()).is_none() {
-            self.size += size_of_function(&function);
+            self.size += function.size();
             Arc::make_mut(&mut self.functions).insert(function.name().into(), function);
         }
         Ok(())
@@ -101,7 +101,7 @@ impl Library {
     pub fn remove(&mut self, name: &str) -> Result<()> {
         ensure!(self.find(name).is_some(), "there is no function '{name}' to remove");
         let removed = Arc::make_mut(&mut self.functions).remove(name);
-        self.size -= removed.as_deref().map_or(0, size_of_function);
+        self.size -= removed.as_deref().map_or(0, Function::size);
         Arc::make_mut(&mut self.gradients).remove(name);
         Ok(())
     }
@@ -126,10 +126,6 @@ impl Library {
         let unknown: BTreeSet<_> = ops.filter(is_unknown).collect();
         if unknown.is_empty() { Ok(()) } else { Err(not_registered(&Vec::from_iter(unknown))) }
     }
-}
-
-fn size_of_function(function: &Function) -> usize {
-    function.def().node_def.len() + 1
 }
 
 fn check_same(function: &Function, namesake: Option<&Arc<Function>>) -> Result<()> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use weir_core::{Result, bail, ensure};
 
-use crate::graph::TypesOnly;
+use crate::infer::TypesOnly;
 use crate::{
     Attr, Body, Edge, Fact, Graph, Infer, Input, Library, Node, NodeBuilder, NodeId, Vertex,
 };

@@ -2,7 +2,7 @@
 
 use weir_core::{DType, Result, ResultExt, ensure};
 
-use crate::graph::TypesOnly;
+use crate::infer::TypesOnly;
 use crate::{Attr, Edge, Graph, ImportOptions, Infer, Input, NodeBuilder, NodeId, Source};
 
 /// Both graphs come from [`Graph::loop_part`], so their first nodes stand for the loop's variables.

@@ -1,7 +1,7 @@
 //! The static shapes that a graph reports.
 
 use weir_core::{DType, PartialShape, Result};
-use weir_graph::{Fact, Infer, Library, Node};
+use weir_graph::{CallAllowance, Fact, Infer, Library, Node};
 use weir_op::Registry;
 
 use crate::lower::{Lowering, Role, mapped_facts};
@@ -17,14 +17,25 @@ impl Shapes {
 
 impl Infer for Shapes {
     fn infer(&self, node: &Node, inputs: &[&Fact], library: &Library) -> Result<Vec<Fact>> {
+        self.infer_within(node, inputs, library, &mut CallAllowance::default())
+    }
+
+    fn infer_within(
+        &self,
+        node: &Node,
+        inputs: &[&Fact],
+        library: &Library,
+        allowance: &mut CallAllowance,
+    ) -> Result<Vec<Fact>> {
         let passed = |index: usize| inputs[index].without_value();
         let declared = || node.attr::<Vec<PartialShape>>("output_shapes").unwrap_or_default();
         // The importer applies recorded shapes, which spares a walk through the whole model.
-        let called = || match node.attrs().find("_output_shapes") {
-            Some(_) => Vec::new(),
-            None => {
-                Lowering::new(self.0, library, true).call_facts(node, inputs).unwrap_or_default()
+        let mut called = || {
+            if node.attrs().find("_output_shapes").is_some() || allowance.is_spent() {
+                return Vec::new();
             }
+            let lowering = Lowering::new(self.0, library, true);
+            lowering.call_facts(node, inputs, allowance).unwrap_or_default()
         };
         let mut facts = match Role::of(node) {
             // A feed may replace the default, so its value is no fact.

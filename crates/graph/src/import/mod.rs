@@ -14,7 +14,7 @@ use self::names::Names;
 use self::order::{Link, Plan};
 use self::parse::Parsed;
 use crate::builder::COLOCATION;
-use crate::graph::TypesOnly;
+use crate::infer::TypesOnly;
 use crate::node::PortAllowance;
 use crate::verbatim::Verbatim;
 use crate::{Attr, Edge, Graph, Infer, Input, Node, NodeId, Vertex};

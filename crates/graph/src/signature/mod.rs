@@ -119,7 +119,7 @@ impl Arg {
     /// How many tensors this argument stands for, given `attrs`.
     pub fn len(&self, attrs: &Attrs) -> Result<usize> {
         let len = match (&self.dtype, &self.count_attr) {
-            (ArgType::ListAttr(name), _) => attrs.get::<Vec<DType>>(name)?.len(),
+            (ArgType::ListAttr(name), _) => attrs.get::<&[Attr]>(name)?.len(),
             (_, Some(name)) => attrs.get(name)?,
             (_, None) => 1,
         };

@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use weir_core::{DType, PartialShape, Result, ResultExt, ensure, error};
-use weir_graph::{Body, Edge, Fact, FunctionRef, Library, Node};
+use weir_graph::{
+    Attrs, Body, CallAllowance, Edge, Fact, Function, FunctionRef, Library, Node, Port,
+};
 use weir_op::program::{Action, BlockId, Choice, Route, ValueId};
 use weir_op::{Descent, Effects};
 
@@ -24,12 +26,18 @@ const MAX_WORK_FOR_FACTS: usize = 1 << 13;
 
 impl Lowering<'_> {
     /// What a call's results are known to be, by following its inputs through the function.
-    pub fn call_facts(mut self, node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
+    pub fn call_facts(
+        mut self,
+        node: &Node,
+        inputs: &[&Fact],
+        allowance: &mut CallAllowance,
+    ) -> Result<Vec<Fact>> {
         self.budget = self.budget.min(MAX_WORK_FOR_FACTS);
         self.is_for_facts = true;
         let args = inputs.iter().map(|&fact| self.declare(fact.clone(), false)).collect();
-        let results = self.live_call(&Arc::new(node.clone()), Role::of(node), args)?;
-        Ok(results.into_iter().map(|result| self.program[result].fact.without_value()).collect())
+        let results = self.live_call(&Arc::new(node.clone()), Role::of(node), args);
+        allowance.spend(self.spent);
+        Ok(results?.into_iter().map(|result| self.program[result].fact.without_value()).collect())
     }
 
     /// Lowers a node that calls functions. It is skipped if any of `doubts` is dead.
@@ -203,26 +211,23 @@ impl Lowering<'_> {
         let substitute = cpu_version(function, &self.library);
         let function = substitute.as_ref().unwrap_or(function);
         let name = &function.name;
-        let definition = self.library.get(name)?;
-        let body = definition.instantiate(&function.attrs, &self.library)?;
-        let wishes = self.wishes.as_ref().map(|wishes| wishes.within(definition));
-        let dtype = |edge: Edge| body.vertices[edge.node].node.outputs()[edge.index].dtype;
-        let wanted: Vec<_> =
-            (0..body.arg_count).map(|node| dtype(Edge { node, index: 0 })).collect();
-        let given = self.dtypes(args);
-        ensure!(given == wanted, "function '{name}' takes {}, not {}", list(&wanted), list(&given));
+        let definition = self.library.get(name)?.clone();
+        let result_types = self.result_types(&definition, &function.attrs, args)?;
         if self.depth < MAX_NESTING
             && self.budget > 0
             && !self.inlining.contains(name)
             && let Ok(_descent) = Descent::begin()
         {
             self.spend(1);
+            let body = definition.instantiate(&function.attrs, &self.library);
+            let body = body.inspect_err(|_| self.spend(definition.size()))?;
+            let wishes = self.wishes.as_ref().map(|wishes| wishes.within(&definition));
             let outer = std::mem::replace(&mut self.wishes, wishes);
             let results = self.inline(name, &body, args);
             self.wishes = outer;
             return results;
         }
-        let facts = body.results.iter().map(|&edge| unknown(dtype(edge))).collect();
+        let facts = result_types.into_iter().map(unknown).collect();
         let action = match self.callable.find(name) {
             Some(_) => Action::Call(function.clone()),
             None => Action::Fail(error!(
@@ -231,6 +236,20 @@ impl Lowering<'_> {
             )),
         };
         Ok(self.step(action, &self.placed(node), Effects::Writes, args.to_vec(), vec![], facts))
+    }
+
+    /// Checks that `function` takes `args`.
+    fn result_types(
+        &self,
+        function: &Function,
+        attrs: &Attrs,
+        args: &[ValueId],
+    ) -> Result<Vec<DType>> {
+        let (name, call) = (function.name(), function.call(attrs)?);
+        let dtypes = |ports: &[Port]| Vec::from_iter(ports.iter().map(|port| port.dtype));
+        let (wanted, given) = (dtypes(call.inputs()), self.dtypes(args));
+        ensure!(given == wanted, "function '{name}' takes {}, not {}", list(&wanted), list(&given));
+        Ok(dtypes(call.outputs()))
     }
 
     pub(super) fn inline(
@@ -253,6 +272,7 @@ impl Lowering<'_> {
         self.iteration = outer;
         self.depth -= 1;
         self.inlining.pop();
+        self.spend(body.vertices.len().saturating_sub(body.arg_count + scope.lowered.len()));
         results.within(|| format!("function '{name}'"))
     }
 

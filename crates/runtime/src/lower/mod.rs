@@ -55,7 +55,9 @@ pub struct Lowering<'a> {
     depth: usize,
     /// How many more nodes may be lowered before inlining stops.
     budget: usize,
-    /// How many expansions have raised that, for the functions that they brought.
+    /// How many nodes have been lowered, or passed over in an inlined function.
+    spent: usize,
+    /// How many expansions have raised the budget, for the functions that they brought.
     raises: usize,
     /// That of the innermost enclosing call that asks for one. Its nodes run there by default.
     device: String,
@@ -97,6 +99,7 @@ impl<'a> Lowering<'a> {
             inlining: Vec::new(),
             depth: 0,
             budget: library.size() * MAX_EXPANSION,
+            spent: 0,
             raises: 0,
             device: String::new(),
             is_blocking: FxHashMap::default(),
@@ -240,6 +243,7 @@ impl<'a> Lowering<'a> {
 
     fn spend(&mut self, nodes: usize) {
         self.budget = self.budget.saturating_sub(nodes);
+        self.spent += nodes;
     }
 
     /// See [`Op::reads_input_names`].

@@ -93,8 +93,13 @@ impl Lowering<'_> {
 
     /// Whether `node` is a blocking op, or calls a function that may reach one.
     fn may_block(&mut self, node: &Node) -> bool {
-        let (mut open, mut seen) = (Vec::new(), FxHashSet::default());
-        let mut is_blocking = self.inspect(node, &mut open);
+        let mut called = Vec::new();
+        self.inspect(node, &mut called) || called.into_iter().any(|it| self.reaches_blocking(it))
+    }
+
+    fn reaches_blocking(&mut self, function: FunctionRef) -> bool {
+        let name = function.name.clone();
+        let (mut open, mut seen, mut is_blocking) = (vec![function], FxHashSet::default(), false);
         while !is_blocking && let Some(called) = open.pop() {
             if let Some(&known) = self.is_blocking.get(&called.name) {
                 is_blocking = known;
@@ -107,7 +112,9 @@ impl Lowering<'_> {
                 self.is_blocking.extend(is_blocking.then_some((called.name, true)));
             }
         }
-        if !is_blocking {
+        if is_blocking {
+            self.is_blocking.insert(name, true);
+        } else {
             self.is_blocking.extend(seen.into_iter().map(|name| (name, false)));
         }
         is_blocking

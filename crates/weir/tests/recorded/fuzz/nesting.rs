@@ -1,5 +1,5 @@
-//! Input that nests deeply, or that expands exponentially: at each limit it works on a small stack,
-//! and past it the refusal comes at once.
+//! Input that nests deeply, or that expands out of proportion: at each limit it works on a small
+//! stack, and past it the refusal comes at once.
 
 use weir::GradientRequest;
 use weir_core::Code;
@@ -192,6 +192,29 @@ fn a_long_chain_of_nodes_or_calls_takes_no_stack() {
         for op in ["PartitionedCall", "If"] {
             assert_eq!(run(within(&[op; 200])), Tensor::scalar(-1f32));
         }
+    });
+}
+
+#[test]
+fn many_calls_of_a_huge_function_share_the_work_of_inference() {
+    confine(|| {
+        const LEN: usize = 2000;
+        let tensor = |at: usize| if at == 0 { "x".into() } else { format!("n{at}:y:0") };
+        let link = |at| node(&format!("n{}", at + 1), "Neg", &[&tensor(at)], &[("T", FLOAT)]);
+        // Nodes that the result does not need count too, and are quick to pass over.
+        let library = function("f", "", &Vec::from_iter((0..LEN).map(link)), &tensor(1));
+        let one = "tensor { dtype: DT_FLOAT float_val: 1 }";
+        let constant = node("one", "Const", &[], &[("dtype", FLOAT), ("value", one)]);
+        let call = |at: usize| node(&format!("call{at}"), "f", &["one"], &[]);
+        let nodes = [constant].into_iter().chain((0..=LEN).map(call));
+        let calls = parsed(&(library + &graph(nodes))).unwrap();
+
+        let result = |at: usize| calls.find_output(&format!("call{at}")).unwrap();
+        let rank = |at| calls.fact(result(at)).unwrap().shape.rank();
+        let followed = (0..=LEN).take_while(|&at| rank(at) == Some(0)).count();
+        assert!((512..600).contains(&followed), "{followed} calls have a shape");
+        let y = result(followed);
+        assert_eq!(fetch(calls, y), Tensor::scalar(-1f32));
     });
 }
 
