@@ -5,6 +5,7 @@ use weir_core::{DType, PartialShape, Result, Tensor, ensure, try_filled};
 use weir_graph::{Fact, Node};
 use weir_kernels::dispatch;
 use weir_op::engine::cast::cast;
+use weir_op::engine::resize::Alignment;
 use weir_op::gradient::Backward;
 use weir_op::{Context, Inputs, Kernel, Op};
 
@@ -31,11 +32,6 @@ struct Axis {
 }
 
 impl Axis {
-    fn ratio(self, aligns_corners: bool) -> f32 {
-        let spare = usize::from(aligns_corners && self.to > 1);
-        (self.from - spare) as f32 / (self.to - spare) as f32
-    }
-
     fn clamp(self, position: f32) -> usize {
         (position as usize).min(self.from - 1)
     }
@@ -71,10 +67,10 @@ pub fn size(size: &Tensor) -> Result<[usize; 2]> {
 }
 
 fn area(node: &Node) -> Result<Kernel> {
-    let aligns_corners = node.attr("align_corners")?;
+    let alignment = Alignment::of_pixels(node.attr("align_corners")?);
     Ok(Kernel::new(move |context, inputs| {
         resample(context, inputs, &|axis, at| {
-            let ratio = axis.ratio(aligns_corners);
+            let ratio = alignment.ratio(axis.from, axis.to);
             let (start, end) = (at * ratio, (at + 1.0) * ratio);
             let pixels = (start as usize..end.ceil() as usize).map(|pixel| pixel as f32);
             let overlap = |pixel: f32| end.min(pixel + 1.0) - start.max(pixel);
@@ -86,13 +82,12 @@ fn area(node: &Node) -> Result<Kernel> {
 fn bicubic(node: &Node) -> Result<Kernel> {
     /// TensorFlow rounds the sampled point to this many steps in a pixel.
     const STEPS: f32 = 1024.0;
-    let (corners, centers): (bool, bool) =
-        (node.attr("align_corners")?, node.attr("half_pixel_centers")?);
-    ensure!(!(corners && centers), "If half_pixel_centers is True, align_corners must be False");
+    let alignment = Alignment::of(node)?;
+    let centers = alignment == Alignment::Edges;
     let (shift, slope) = if centers { (0.5, -0.5) } else { (0.0, -0.75) };
     Ok(Kernel::new(move |context, inputs| {
         resample(context, inputs, &|axis, at| {
-            let point = (at + shift) * axis.ratio(corners) - shift;
+            let point = (at + shift) * alignment.ratio(axis.from, axis.to) - shift;
             let fraction = ((point - point.floor()) * STEPS).round_ties_even() / STEPS;
             let taps = [-1.0, 0.0, 1.0, 2.0f32].into_iter().filter_map(|offset| {
                 let pixel = point.floor() + offset;

@@ -1,10 +1,11 @@
 //! Resampling NHWC images to another height and width.
 
-use weir_core::{DType, PartialShape, Result, Tensor, ensure, try_filled};
+use weir_core::{DType, PartialShape, Result, Tensor, ensure};
 use weir_graph::{Fact, Node};
 use weir_kernels::dispatch;
 use weir_op::engine::cast::cast;
 use weir_op::engine::number::Number;
+use weir_op::engine::resize::{Alignment, Scale};
 use weir_op::{Context, Inputs, Kernel, Op, typed};
 
 use crate::gradient;
@@ -17,69 +18,6 @@ pub const OPS: &[Op] = &[
     Op::new("ResizeBilinearGrad", like_original, bilinear_slope).stopping_gradients(),
     Op::new("ResizeNearestNeighborGrad", shape, nearest_slope),
 ];
-
-/// Which points of the two grids coincide.
-#[derive(Clone, Copy, PartialEq)]
-enum Alignment {
-    FirstPixels,
-    CornerPixels,
-    Edges,
-}
-
-impl Alignment {
-    fn of(node: &Node) -> Result<Self> {
-        let (corners, edges): (bool, bool) =
-            (node.attr("align_corners")?, node.attr("half_pixel_centers")?);
-        ensure!(!(corners && edges), "If half_pixel_centers is True, align_corners must be False");
-        Ok(match (corners, edges) {
-            (true, _) => Self::CornerPixels,
-            (_, true) => Self::Edges,
-            _ => Self::FirstPixels,
-        })
-    }
-}
-
-/// The resampling of one axis. It is computed in `f32`, whose rounding decides between pixels.
-#[derive(Clone, Copy)]
-struct Scale {
-    from: usize,
-    to: usize,
-    ratio: f32,
-    alignment: Alignment,
-}
-
-impl Scale {
-    fn new(from: usize, to: usize, alignment: Alignment) -> Self {
-        let spare = usize::from(alignment == Alignment::CornerPixels && to > 1);
-        Self { from, to, ratio: (from - spare) as f32 / (to - spare) as f32, alignment }
-    }
-
-    fn clamp(self, position: f32) -> usize {
-        (position as usize).min(self.from - 1)
-    }
-
-    fn nearest(self, index: usize) -> usize {
-        self.clamp(match self.alignment {
-            Alignment::FirstPixels => index as f32 * self.ratio,
-            Alignment::CornerPixels => (index as f32 * self.ratio).round(),
-            Alignment::Edges => (index as f32 + 0.5) * self.ratio,
-        })
-    }
-
-    /// The two pixels around this one of the output, and the weight of the second.
-    fn between(self, index: usize) -> (usize, usize, f32) {
-        let shift = if self.alignment == Alignment::Edges { 0.5 } else { 0.0 };
-        let position = (index as f32 + shift) * self.ratio - shift;
-        (self.clamp(position), self.clamp(position.ceil()), position - position.floor())
-    }
-
-    /// What `entry` says of each pixel of the output.
-    fn table<T: Clone + Default>(self, entry: fn(Self, usize) -> T) -> Result<Vec<T>> {
-        let mut table = try_filled(T::default(), self.to)?;
-        table.iter_mut().enumerate().for_each(|(index, slot)| *slot = entry(self, index));
-        Ok(table)
-    }
-}
 
 fn shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     let [batch, _, _, channels] = inputs[0].shape.with_rank()?;
@@ -104,8 +42,7 @@ pub fn bilinear_to(
     size: &Tensor,
     aligns_corners: bool,
 ) -> Result<Tensor> {
-    let alignment = if aligns_corners { Alignment::CornerPixels } else { Alignment::FirstPixels };
-    resize(context, images, size, alignment, bilinear)
+    resize(context, images, size, Alignment::of_pixels(aligns_corners), bilinear)
 }
 
 fn resize(

@@ -10,6 +10,7 @@ pub mod number;
 pub mod philox;
 pub mod product;
 pub mod reduce;
+pub mod resize;
 pub mod rows;
 pub mod scatter;
 pub mod splits;

@@ -5,6 +5,7 @@ use weir_core::{
 };
 use weir_graph::{Fact, Node};
 use weir_op::engine::cast::cast;
+use weir_op::engine::resize::{Alignment, Scale};
 use weir_op::state::scalar;
 use weir_op::{Kernel, Op};
 
@@ -128,24 +129,6 @@ fn resized_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     ranged(PartialShape::new([batch, height, width, channels]), &inputs[2..])
 }
 
-/// The two inputs around an output, and how far it is towards the second.
-fn neighbours(
-    at: usize,
-    [from, to]: [usize; 2],
-    [aligns, is_centred]: [bool; 2],
-) -> ([usize; 2], f32) {
-    let scale = if aligns && to > 1 {
-        (from - 1) as f32 / (to - 1) as f32
-    } else {
-        from as f32 / to as f32
-    };
-    let place = if is_centred { (at as f32 + 0.5) * scale - 0.5 } else { at as f32 * scale };
-    (
-        [place.floor(), place.ceil()].map(|place| (place as usize).min(from - 1)),
-        place - place.floor(),
-    )
-}
-
 /// Integers are blended in fixed point, with as many bits of fraction as TensorFlow uses.
 fn blend(dtype: DType, [top, bottom]: [[f64; 2]; 2], [across, down]: [f32; 2]) -> f64 {
     if dtype == DType::F32 {
@@ -159,8 +142,7 @@ fn blend(dtype: DType, [top, bottom]: [[f64; 2]; 2], [across, down]: [f32; 2]) -
 }
 
 fn resize(node: &Node) -> Result<Kernel> {
-    let flags: [bool; 2] = [node.attr("align_corners")?, node.attr("half_pixel_centers")?];
-    ensure!(flags != [true; 2], "align_corners and half_pixel_centers exclude each other");
+    let alignment = Alignment::of(node)?;
     Ok(Kernel::multiple(move |context, inputs| {
         let [images, size, least, greatest] = inputs.first();
         let ([batch, height, width, channels], dtype) = (images.with_rank()?, images.dtype());
@@ -174,9 +156,12 @@ fn resize(node: &Node) -> Result<Kernel> {
         let mut resized = context.allocate(DType::F64, &[batch, size[0], size[1], channels])?;
         let images = doubles(context, images)?;
         let values = images.elements::<f64>()?;
+        let (vertical, horizontal) =
+            (Scale::new(height, size[0], alignment), Scale::new(width, size[1], alignment));
         for (pixel, out) in resized.elements_mut::<f64>()?.chunks_mut(channels).enumerate() {
-            let (rows, down) = neighbours(pixel / size[1] % size[0], [height, size[0]], flags);
-            let (columns, across) = neighbours(pixel % size[1], [width, size[1]], flags);
+            let (above, below, down) = vertical.between(pixel / size[1] % size[0]);
+            let (left, right, across) = horizontal.between(pixel % size[1]);
+            let (rows, columns) = ([above, below], [left, right]);
             let top = pixel / size[1] / size[0] * height;
             for (channel, out) in out.iter_mut().enumerate() {
                 let corners = rows
