@@ -1,10 +1,11 @@
 //! Ops that surround a tensor with a value or with its mirror image.
 
 use smallvec::SmallVec;
-use weir_core::{Dims, Result, Tensor, ensure, merge_dims, try_filled};
+use weir_core::{Dims, Result, Tensor, ensure, merge_dims};
 use weir_graph::{Fact, Node};
 use weir_op::engine::combine::{Combine, place};
 use weir_op::engine::gather::{Slices, pick_along};
+use weir_op::engine::mirror::Mirror;
 use weir_op::engine::strided::{Layout, copy};
 use weir_op::{Context, Kernel, Op};
 
@@ -86,43 +87,23 @@ fn pad_kernel(node: &Node) -> Result<Kernel> {
     }))
 }
 
-/// Whether the edge itself is left out of the mirror image.
-fn skips_edge(node: &Node) -> Result<bool> {
-    Ok(node.attr::<&str>("mode")? == "REFLECT")
-}
-
-fn check_mirror(dims: &[usize], margins: &Margins, skips_edge: bool) -> Result<()> {
-    for (&dim, &margin @ [before, after]) in dims.iter().zip(margins) {
-        let fits = before.max(after) + usize::from(skips_edge) <= dim;
-        ensure!(fits, "paddings {margin:?} are too wide to mirror an axis of size {dim}");
-    }
-    Ok(())
-}
-
-/// For each position of a padded axis, the one among `dim` that it shows.
-fn mirrored(dim: usize, [before, after]: [usize; 2], skips_edge: bool) -> Result<Vec<i64>> {
-    let skipped = usize::from(skips_edge);
-
-    let left = (skipped..skipped + before).rev();
-    let right = (0..dim - skipped).rev().take(after);
-    let mut positions = try_filled(0, before + dim + after)?;
-    positions.iter_mut().zip(left.chain(0..dim).chain(right)).for_each(|(to, at)| *to = at as i64);
-    Ok(positions)
+fn check_mirror(dims: &[usize], margins: &Margins, mirror: Mirror) -> Result<()> {
+    dims.iter().zip(margins).try_for_each(|(&dim, &margin)| mirror.check(dim, margin))
 }
 
 fn mirror_pad(node: &Node) -> Result<Kernel> {
-    let skips_edge = skips_edge(node)?;
+    let mirror = Mirror::of(node)?;
     Ok(Kernel::new(move |context, inputs| {
         let margins = margins(&inputs[1], inputs[0].rank())?;
         let mut result = inputs.take(0);
-        check_mirror(result.dims(), &margins, skips_edge)?;
+        check_mirror(result.dims(), &margins, mirror)?;
         if result.is_empty() {
             return context.allocate(result.dtype(), &padded_dims(result.dims(), &margins, 1)?);
         }
         // Inner axes go first, while the tensor is smallest: their slices are the slowest to copy.
         for (axis, &margin) in margins.iter().enumerate().rev() {
             if margin != [0, 0] {
-                let positions = mirrored(result.dims()[axis], margin, skips_edge)?;
+                let positions = mirror.positions(result.dims()[axis], margin)?;
                 let padded = pick_along(context, &result, axis, &positions)?;
                 context.recycle(std::mem::replace(&mut result, padded));
             }
@@ -133,12 +114,12 @@ fn mirror_pad(node: &Node) -> Result<Kernel> {
 
 /// Adds each position of the border to the one that it mirrors.
 fn mirror_pad_grad(node: &Node) -> Result<Kernel> {
-    let skips_edge = skips_edge(node)?;
+    let mirror = Mirror::of(node)?;
     Ok(Kernel::new(move |context, inputs| {
         let margins = margins(&inputs[1], inputs[0].rank())?;
         let mut result = inputs.take(0);
         let inner = padded_dims(result.dims(), &margins, -1)?;
-        check_mirror(&inner, &margins, skips_edge)?;
+        check_mirror(&inner, &margins, mirror)?;
         if result.is_empty() {
             return context.allocate(result.dtype(), &inner);
         }
@@ -146,7 +127,7 @@ fn mirror_pad_grad(node: &Node) -> Result<Kernel> {
             if margin != [0, 0] {
                 let mut dims = Dims::from_slice(result.dims());
                 dims[axis] = inner[axis];
-                let positions = mirrored(dims[axis], margin, skips_edge)?;
+                let positions = mirror.positions(dims[axis], margin)?;
                 let mut folded = context.zeros(result.dtype(), &dims)?;
                 let slices = Slices::new(&dims, axis..axis + 1);
                 place(Combine::Add, &mut folded, slices, &positions, &result)?;

@@ -6,6 +6,7 @@ pub mod combine;
 pub mod convolution;
 pub mod gather;
 pub mod gather_nd;
+pub mod mirror;
 pub mod number;
 pub mod philox;
 pub mod product;

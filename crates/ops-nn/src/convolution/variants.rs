@@ -1,11 +1,12 @@
 //! Convolutions that rearrange their inputs and then do what the ordinary ones do.
 
-use weir_core::{DType, Dim, PartialShape, Result, Tensor, ensure, merge_dims, try_filled};
+use weir_core::{DType, Dim, PartialShape, Result, Tensor, ensure, merge_dims};
 use weir_graph::{Fact, Node};
 use weir_op::engine::cast::cast;
 use weir_op::engine::gather::pick_along;
+use weir_op::engine::mirror::Mirror;
 use weir_op::engine::window::Geometry;
-use weir_op::{Context, Kernel, Op};
+use weir_op::{Kernel, Op};
 
 use super::{Convolution, filter_slope_kernel, input_slope_kernel};
 use crate::format::{Format, plain_geometry, strictly, supported};
@@ -147,25 +148,9 @@ fn mirrored_shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     Ok(vec![shape.unwrap_or(Ok(PartialShape::of_rank(4)))?.into()])
 }
 
-/// `skipped` is 1 if the edge itself is left out of the mirror image.
-fn mirror(
-    context: &Context,
-    images: &Tensor,
-    axis: usize,
-    margin: [usize; 2],
-    skipped: usize,
-) -> Result<Tensor> {
-    let (size, [before, after]) = (images.dims()[axis], margin);
-    ensure!(before.max(after) + skipped <= size, "paddings {margin:?} cannot mirror {size} pixels");
-    let sources = (skipped..skipped + before).rev().chain(0..size).chain((0..size - skipped).rev());
-    let mut positions = try_filled(0, before + size + after)?;
-    positions.iter_mut().zip(sources).for_each(|(position, source)| *position = source as i64);
-    pick_along(context, images, axis, &positions)
-}
-
 fn mirrored(node: &Node) -> Result<Kernel> {
     let convolve = Convolution::<2>::dense(strictly(plain_geometry(node))?).kernel(node)?;
-    let skipped = usize::from(node.attr::<&str>("mode")? == "REFLECT");
+    let mirror = Mirror::of(node)?;
     let aligns_corners: Option<bool> = node.attr("resize_align_corners").ok();
     let dtype: DType = node.attr("T")?;
     Ok(Kernel::multiple(move |context, inputs| {
@@ -181,7 +166,8 @@ fn mirrored(node: &Node) -> Result<Kernel> {
         let is_spatial = margins[0] == [0; 2] && margins[3] == [0; 2];
         ensure!(is_spatial, "paddings {margins:?} must be 0 for the batch and the channels");
         for axis in [2, 1] {
-            images = mirror(context, &images, axis, margins[axis], skipped)?;
+            let positions = mirror.positions(images.dims()[axis], margins[axis])?;
+            images = pick_along(context, &images, axis, &positions)?;
         }
         convolve.call(context, [images, filter])
     }))
