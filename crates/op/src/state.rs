@@ -6,7 +6,7 @@ use weir_core::{DType, Dim, Element, Opaque, PartialShape, Result, Tensor, ensur
 use weir_graph::{Fact, Node};
 
 use crate::engine::combine::Combine;
-use crate::{Descent, Effects, Kernel};
+use crate::{Descent, Effects, Kernel, shape};
 
 /// The shared name that asks for a fresh resource on every run.
 pub const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
@@ -103,14 +103,10 @@ pub fn without_first(shape: &PartialShape) -> Result<PartialShape> {
     Ok(PartialShape::new(dims[1..].iter().copied()))
 }
 
-pub fn require_scalars(inputs: &[&Fact]) -> Result<()> {
-    inputs.iter().try_for_each(|input| input.shape.with_rank::<0>().map(drop))
-}
-
 /// The shape function of an op whose inputs and outputs are all scalars.
 pub fn only_scalars(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
-    require_scalars(inputs)?;
-    crate::shape::scalars(node, inputs)
+    shape::require_scalars(inputs)?;
+    shape::scalars(node, inputs)
 }
 
 /// What a handle from `GetSessionHandleV2` holds. Feeding the handle feeds this.

@@ -3,7 +3,7 @@
 use weir_core::{Code, PartialShape, Result, Tensor, bail, element_count, error};
 use weir_graph::{Fact, Node};
 use weir_op::engine::strided::{Layout, copy};
-use weir_op::engine::window::{Geometry, ImageAxes, Padding, Slide};
+use weir_op::engine::window::{Geometry, ImageAxes, Slide};
 use weir_op::{Context, Kernel, Op};
 
 use crate::facts::{only, size, times, with_rank};
@@ -18,9 +18,7 @@ pub const OPS: &[Op] = &[
 
 /// How the window slides, and its size. Only flat images have rates.
 fn window<const N: usize>(node: &Node) -> Result<(Geometry<N>, [usize; N])> {
-    let is_same = node.attr::<&str>("padding")? == "SAME";
-    let padding = if is_same { Padding::Same } else { Padding::Explicit([[0; 2]; N]) };
-    let plain = Geometry { strides: [1; N], dilations: [1; N], padding, channels_first: false };
+    let plain = Geometry::<N>::plain(node)?;
     let steps = |name| {
         let list: Vec<i64> = node.attr(name)?;
         if list.iter().any(|&step| step < 1) {

@@ -4,6 +4,7 @@ use weir_core::{DType, Result, ensure, try_filled};
 use weir_graph::{Fact, Node};
 use weir_op::engine::cast::cast;
 use weir_op::gradient::Backward;
+use weir_op::shape::require_scalars;
 use weir_op::{Kernel, Op};
 
 use crate::setting;
@@ -14,7 +15,7 @@ pub const OPS: &[Op] = &[
 ];
 
 fn shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
-    inputs[1..].iter().try_for_each(|fact| fact.shape.with_rank::<0>().map(drop))?;
+    require_scalars(&inputs[1..])?;
     images_shape(node, inputs)
 }
 

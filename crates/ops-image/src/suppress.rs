@@ -7,6 +7,7 @@ use smallvec::smallvec;
 use weir_core::{DType, Dim, PartialShape, Result, Tensor, ensure, error, merge_dims};
 use weir_graph::{Fact, Node};
 use weir_op::engine::cast::widened;
+use weir_op::shape::require_scalars;
 use weir_op::{Kernel, Op, Outputs, Pace};
 
 pub const OPS: &[Op] = &[
@@ -115,15 +116,11 @@ fn fact(dims: &[Dim]) -> Fact {
     PartialShape::new(dims.iter().copied()).into()
 }
 
-fn check_scalars(facts: &[&Fact]) -> Result<()> {
-    facts.iter().try_for_each(|fact| fact.shape.with_rank::<0>().map(drop))
-}
-
 /// Each version has the indices. The fourth adds their number, and the fifth puts scores between.
 fn shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     let [scores] = inputs[1].shape.with_rank()?;
     inputs[0].shape.merge(&PartialShape::new([scores, Some(4)]))?;
-    check_scalars(&inputs[2..])?;
+    require_scalars(&inputs[2..])?;
     let pads = node.attr("pad_to_max_output_size").unwrap_or(false);
     let len = inputs[2].int().filter(|_| pads).map(count).transpose()?;
     let mut facts = vec![fact(&[len]); node.outputs().len()];
@@ -174,7 +171,7 @@ fn kernel(node: &Node) -> Result<Kernel> {
 fn overlaps_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     let ([rows, columns], [scores]) = (inputs[0].shape.with_rank()?, inputs[1].shape.with_rank()?);
     merge_dims(rows, columns).and(merge_dims(rows, scores))?;
-    check_scalars(&inputs[2..])?;
+    require_scalars(&inputs[2..])?;
     Ok(vec![fact(&[None])])
 }
 
@@ -204,7 +201,7 @@ fn combined_shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     if sets != Some(1) {
         merge_dims(sets, classes)?;
     }
-    check_scalars(&inputs[2..])?;
+    require_scalars(&inputs[2..])?;
     let [each, total] = [2, 3].map(|at| inputs[at].int().map(count).transpose());
     let mut most = total?;
     if node.attr("pad_per_class")? {

@@ -4,6 +4,7 @@ use weir_core::{DType, Dims, PartialShape, Result, Tensor, ensure};
 use weir_graph::{Fact, Node};
 use weir_op::engine::cast::cast;
 use weir_op::engine::number::{Complex, Number, Real};
+use weir_op::shape::segment_count;
 use weir_op::{Context, Kernel, Op, typed};
 
 use crate::gradient;
@@ -84,11 +85,6 @@ fn unsorted_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
 fn with_rows(count: Option<usize>, data: &PartialShape, replaced: usize) -> PartialShape {
     let dims = data.dims().map(|dims| [&[count], &dims[replaced..]].concat());
     dims.map(PartialShape::new).unwrap_or_default()
-}
-
-fn segment_count(count: i64) -> Result<usize> {
-    ensure!(count >= 0, "the number of segments cannot be {count}");
-    Ok(count as usize)
 }
 
 /// An output of `count` rows that hold `empty`, and the length of a row.

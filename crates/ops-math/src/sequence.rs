@@ -7,6 +7,7 @@ use weir_graph::{Fact, Node};
 use weir_kernels::dispatch;
 use weir_op::engine::for_chunks;
 use weir_op::engine::number::Number;
+use weir_op::shape::require_scalars;
 use weir_op::{Context, Inputs, Kernel, Op, typed};
 
 /// Narrow floats are not widened, because their rounding decides even how many numbers there are.
@@ -67,17 +68,13 @@ fn range_len<T: Steps>(start: T, limit: T, delta: T) -> Result<usize> {
     len.ok_or_else(|| error!(InvalidArgument, "there are too many steps from {start} to {limit}"))
 }
 
-fn expect_scalars(inputs: &[&Fact]) -> Result<()> {
-    inputs.iter().try_for_each(|input| input.shape.with_rank::<0>().map(drop))
-}
-
 fn range_shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     fn len<T: Steps>(inputs: &[&Fact]) -> Result<Dim> {
         let value = |index: usize| inputs[index].value()?.item::<T>().ok().copied();
         let [Some(start), Some(limit), Some(delta)] = [0, 1, 2].map(value) else { return Ok(None) };
         range_len(start, limit, delta).map(Some)
     }
-    expect_scalars(inputs)?;
+    require_scalars(inputs)?;
     let len = with_steps!(node, T => Ok(len::<T>(inputs))).unwrap_or(Ok(None))?;
     Ok(vec![PartialShape::new([len]).into()])
 }
@@ -93,7 +90,7 @@ fn lin_space_len(count: i64) -> Result<usize> {
 }
 
 fn lin_space_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
-    expect_scalars(inputs)?;
+    require_scalars(inputs)?;
     Ok(vec![PartialShape::new([inputs[2].int().map(lin_space_len).transpose()?]).into()])
 }
 

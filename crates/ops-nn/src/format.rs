@@ -4,7 +4,7 @@ use weir_core::{Code, Dims, Result, Tensor, ensure, error};
 use weir_graph::Node;
 use weir_op::Context;
 use weir_op::engine::strided::transpose;
-use weir_op::engine::window::{Geometry, Padding};
+use weir_op::engine::window::Geometry;
 
 /// For shape functions: a window that we do not support fails only a run that reaches it.
 pub fn supported<T>(parsed: Result<T>) -> Result<Option<T>> {
@@ -21,9 +21,7 @@ pub fn strictly<T>(parsed: Result<T>) -> Result<T> {
 
 /// Reads the `strides` and `padding` of a node that has no `data_format`.
 pub fn plain_geometry<const N: usize>(node: &Node) -> Result<Geometry<N>> {
-    let is_same = node.attr::<&str>("padding")? == "SAME";
-    let padding = if is_same { Padding::Same } else { Padding::Explicit([[0; 2]; N]) };
-    let plain = Geometry { strides: [1; N], dilations: [1; N], padding, channels_first: false };
+    let plain = Geometry::<N>::plain(node)?;
     Ok(Geometry { strides: plain.steps("strides", &node.attr::<Vec<i64>>("strides")?)?, ..plain })
 }
 

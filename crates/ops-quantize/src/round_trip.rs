@@ -6,7 +6,7 @@ use weir_core::{Result, Tensor, ensure, try_filled};
 use weir_graph::{Fact, Node};
 use weir_op::engine::number::Real;
 use weir_op::gradient::unchanged;
-use weir_op::shape::like_first_input;
+use weir_op::shape::{like_first_input, require_scalars};
 use weir_op::{Kernel, Op, typed};
 
 use crate::channels::{Channels, axis, bounds_shape, check_bounds, clamp};
@@ -52,7 +52,7 @@ impl<T: Real + Float> Scaling<T> {
 
 fn shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     bounds_shape(axis(node)?, inputs)?;
-    inputs[3..].iter().try_for_each(|bits| bits.shape.with_rank::<0>().map(drop))?;
+    require_scalars(&inputs[3..])?;
     like_first_input(node, inputs)
 }
 

@@ -4,8 +4,8 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use weir_core::{Bytes, DType, Opaque, Result, Tensor, error};
 use weir_graph::Node;
-use weir_op::shape::{scalars, unknown};
-use weir_op::state::{KeptTensor, only_scalars, require_scalars, resource, same_type, scalar};
+use weir_op::shape::{require_scalars, scalars, unknown};
+use weir_op::state::{KeptTensor, only_scalars, resource, same_type, scalar};
 use weir_op::{Context, Effects, Kernel, Op};
 
 pub const OPS: &[Op] = &[

@@ -6,6 +6,7 @@ use sobol::params::JoeKuoD6;
 use weir_core::{DType, PartialShape, Result, ensure};
 use weir_graph::{Fact, Node};
 use weir_op::engine::cast::cast;
+use weir_op::shape::require_scalars;
 use weir_op::{Kernel, Op};
 
 pub const OPS: &[Op] = &[Op::new("SobolSample", shape, kernel)];
@@ -18,7 +19,7 @@ static SHORT_TABLE: Lazy<JoeKuoD6> = Lazy::new(JoeKuoD6::standard);
 static LONG_TABLE: Lazy<JoeKuoD6> = Lazy::new(JoeKuoD6::extended);
 
 fn shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
-    inputs.iter().try_for_each(|scalar| scalar.shape.with_rank::<0>().map(drop))?;
+    require_scalars(inputs)?;
     let size = |at: usize| inputs[at].int().and_then(|size| size.try_into().ok());
     Ok(vec![PartialShape::new([size(1), size(0)]).into()])
 }

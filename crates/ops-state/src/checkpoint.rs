@@ -9,9 +9,10 @@ use weir_core::{
 use weir_graph::{Fact, Node};
 use weir_io::checkpoint::{self, Part, Reader, Writer};
 use weir_io::files;
+use weir_op::shape::require_scalars;
 use weir_op::{Kernel, Op};
 
-use weir_op::state::{require_scalars, scalar};
+use weir_op::state::scalar;
 
 pub const OPS: &[Op] = &[
     Op::new("RestoreV2", restore_shape, restore),

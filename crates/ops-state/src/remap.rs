@@ -6,10 +6,11 @@ use weir_core::{Bytes, DType, PartialShape, Result, Tensor, bail, ensure};
 use weir_graph::{Fact, Node};
 use weir_io::checkpoint::Reader;
 use weir_io::files;
+use weir_op::shape::require_scalars;
 use weir_op::{Effects, Kernel, Op};
 
 use crate::table::text_file::read_lines;
-use weir_op::state::{require_scalars, same_type, scalar};
+use weir_op::state::{same_type, scalar};
 
 pub const OPS: &[Op] = &[
     Op::new("GenerateVocabRemapping", remapping_shape, remapping)

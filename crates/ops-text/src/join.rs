@@ -7,6 +7,7 @@ use weir_core::{
 };
 use weir_graph::{Fact, Node};
 use weir_op::engine::strided::transpose;
+use weir_op::shape::segment_count;
 use weir_op::{Kernel, Op};
 
 pub const OPS: &[Op] = &[
@@ -100,11 +101,6 @@ fn segments_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     PartialShape::new(outer.iter().copied()).merge(ids)?;
     let count = inputs[2].int().map(segment_count).transpose()?;
     Ok(vec![PartialShape::new([&[count], row].concat()).into()])
-}
-
-fn segment_count(count: i64) -> Result<usize> {
-    ensure!(count >= 0, "there cannot be {count} segments");
-    Ok(count as usize)
 }
 
 fn segments(node: &Node) -> Result<Kernel> {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use regex::bytes::{Match, Regex};
 use weir_core::{Bool, Bytes, Result, error, try_grow, try_reserved};
 use weir_graph::{Fact, Node};
-use weir_op::shape::like_first_input;
+use weir_op::shape::{like_first_input, require_scalars};
 use weir_op::{Kernel, Op};
 
 use crate::each::{each, map};
@@ -18,7 +18,7 @@ pub const OPS: &[Op] = &[
 ];
 
 fn with_scalars(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
-    inputs[1..].iter().try_for_each(|input| input.shape.with_rank::<0>().map(drop))?;
+    require_scalars(&inputs[1..])?;
     like_first_input(node, inputs)
 }
 

@@ -62,6 +62,13 @@ impl<const N: usize> Geometry<N> {
         Ok(geometry)
     }
 
+    /// Like [`Self::unstrided`], for an op that has only `padding`, which is `SAME` or `VALID`.
+    pub fn plain(node: &Node) -> Result<Self> {
+        let is_same = node.attr::<&str>("padding")? == "SAME";
+        let padding = if is_same { Padding::Same } else { Padding::Explicit([[0; 2]; N]) };
+        Ok(Self { strides: [1; N], dilations: [1; N], padding, channels_first: false })
+    }
+
     /// Names the entries of a list with one for each axis of the images.
     pub fn axes<T: Copy>(&self, what: &str, list: &[T]) -> Result<ImageAxes<T, N>> {
         ensure!(list.len() == N + 2, "{what} must have {} dimensions, not {}", N + 2, list.len());

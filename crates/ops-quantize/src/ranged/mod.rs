@@ -8,7 +8,7 @@ use smallvec::smallvec;
 use weir_core::{DType, PartialShape, Result, Tensor, bail, ensure};
 use weir_graph::{Fact, Node};
 use weir_op::engine::cast::cast;
-use weir_op::state::require_scalars;
+use weir_op::shape::require_scalars;
 use weir_op::{Context, Inputs, Outputs};
 
 use crate::levels::{ends, mapped, single_ends, step_and_offset};
