@@ -1,5 +1,9 @@
-//! Vectors whose size an input decides. Running out of memory, or of the budget of the thread's
+//! Collections whose size an input decides. Running out of memory, or of the budget of the thread's
 //! sandbox, is an error.
+
+use std::cmp::Ordering;
+use std::collections::HashMap;
+use std::hash::{BuildHasher, Hash};
 
 use bytes::Bytes;
 use weir_kernels::OutOfMemory;
@@ -38,6 +42,30 @@ pub fn try_grow<T>(cells: &mut Vec<T>, additional: usize) -> Result<()> {
     attempt(additional, size_of::<T>(), || cells.try_reserve_exact(additional).ok())
 }
 
+/// Like `map.reserve(additional)`.
+#[inline]
+pub fn try_grow_map<K: Eq + Hash, V, S: BuildHasher>(
+    map: &mut HashMap<K, V, S>,
+    additional: usize,
+) -> Result<()> {
+    if additional <= map.capacity() - map.len() {
+        return Ok(());
+    }
+    // About half of the new table may stay empty.
+    let slots = map.len().saturating_add(additional).saturating_mul(2);
+    attempt(slots, size_of::<(K, V)>(), || map.try_reserve(additional).ok())
+}
+
+/// `0..len`, sorted by `compare`. Equal positions keep their order.
+pub fn try_order(len: usize, compare: impl Fn(usize, usize) -> Ordering) -> Result<Vec<usize>> {
+    let mut order: Vec<usize> = try_reserved(len)?;
+    order.extend(0..len);
+    // A stable sort takes scratch space of up to the same size.
+    check_room::<usize>(len)?;
+    order.sort_by(|&a, &b| compare(a, b));
+    Ok(order)
+}
+
 /// Like `pieces.join(separator)`. Copies of a string share its bytes, so a small tensor may hold
 /// pieces of any total length.
 #[inline]
@@ -58,6 +86,13 @@ pub fn try_encoded(message: &impl Message) -> Result<Bytes> {
     let mut encoded = try_reserved(message.encoded_len())?;
     message.encode_raw(&mut encoded);
     Ok(encoded.into())
+}
+
+/// Fails unless there is room for `len` values. It asks on behalf of code that is about to allocate
+/// them, and cannot fail.
+pub fn check_room<T>(len: usize) -> Result<()> {
+    // The compiler may leave out an allocation that nothing uses.
+    try_reserved::<T>(len).map(|room| drop(std::hint::black_box(room)))
 }
 
 /// Fails if allocations that could not fail have overdrawn the budget of the thread's sandbox. Work

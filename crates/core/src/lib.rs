@@ -26,7 +26,8 @@ pub use dtype::DType;
 pub use element::{Bool, Cell, Complex32, Complex64, Element, bf16, f16};
 pub use error::{Code, Error, Result, ResultExt};
 pub use fallible::{
-    check_budget, try_copied, try_encoded, try_filled, try_grow, try_joined, try_reserved,
+    check_budget, check_room, try_copied, try_encoded, try_filled, try_grow, try_grow_map,
+    try_joined, try_order, try_reserved,
 };
 pub use ledger::Ledger;
 pub use object::{Object, Opaque, VariantParts, WeakObject};

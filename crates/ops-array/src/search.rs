@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use weir_core::{
     Bool, Bytes, Complex32, Complex64, DType, Dims, PartialShape, Result, Tensor, axis_index, bail,
-    bf16, ensure, error, f16, try_filled, with_element,
+    bf16, ensure, f16, try_filled, try_grow_map, with_element,
 };
 use weir_graph::{Fact, Node};
 use weir_op::engine::gather::pick_along;
@@ -144,10 +144,10 @@ fn first_occurrences(slices: Tensor) -> Result<Vec<i64>> {
 fn find_firsts<K: Hash + Eq>(mut firsts: Vec<i64>, key: impl Fn(usize) -> K) -> Result<Vec<i64>> {
     /// Room for this many keys spares most of the table's growth, and is cheap if they all agree.
     const EXPECTED: usize = 1 << 16;
-    let mut seen =
-        FxHashMap::with_capacity_and_hasher(firsts.len().min(EXPECTED), Default::default());
+    let mut seen = FxHashMap::<K, i64>::default();
+    try_grow_map(&mut seen, firsts.len().min(EXPECTED))?;
     for (at, first) in firsts.iter_mut().enumerate() {
-        seen.try_reserve(1).map_err(|cause| error!(ResourceExhausted, "{cause}"))?;
+        try_grow_map(&mut seen, 1)?;
         *first =
             if *first == ALONE { at as i64 } else { *seen.entry(key(at)).or_insert(at as i64) };
     }

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use weir_core::{Result, ensure, try_filled};
+use weir_core::{Result, ensure, try_order};
 use weir_kernels::dispatch;
 
 use crate::matrix::{Matrix, Scalar};
@@ -150,10 +150,7 @@ impl Band {
 
 /// `0..len`, from the least `key` to the greatest.
 pub fn order_by(len: usize, key: impl Fn(usize) -> f64) -> Result<Vec<usize>> {
-    let mut order = try_filled(0, len)?;
-    order.iter_mut().enumerate().for_each(|(index, position)| *position = index);
-    order.sort_by(|&a, &b| key(a).total_cmp(&key(b)));
-    Ok(order)
+    try_order(len, |a, b| key(a).total_cmp(&key(b)))
 }
 
 /// The eigenvalue of the symmetric matrix `[[first, side], [side, last]]` that is nearer `last`.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use weir_core::{DType, PartialShape, Result, Tensor, ensure, error, merge_dims};
+use weir_core::{DType, PartialShape, Result, Tensor, ensure, merge_dims, try_grow_map};
 use weir_graph::{Fact, Node};
 use weir_op::{Kernel, Op, Outputs};
 
@@ -21,8 +21,8 @@ fn kernel(node: &Node) -> Result<Kernel> {
     Ok(Kernel::multiple(move |context, inputs| {
         let ([_, each], [count]) = (inputs[0].with_rank()?, inputs[1].with_rank()?);
         ensure!(each as i64 == wanted, "rows have {each} true classes, but num_true is {wanted}");
-        let mut places = HashMap::new();
-        places.try_reserve(count).map_err(|cause| error!(ResourceExhausted, "{cause}"))?;
+        let mut places = HashMap::<&i64, i64>::new();
+        try_grow_map(&mut places, count)?;
         places.extend(inputs[1].elements::<i64>()?.iter().zip(0i64..));
         let classes = inputs[0].elements::<i64>()?.iter().enumerate();
         let hits =

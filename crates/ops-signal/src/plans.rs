@@ -8,7 +8,7 @@ use realfft::{ComplexToReal, FftError, RealFftPlanner, RealToComplex};
 use rustfft::num_complex::Complex;
 use rustfft::num_traits::{Float, Zero};
 use rustfft::{Fft, FftDirection, FftNum, FftPlanner};
-use weir_core::{Error, Result, error, try_filled};
+use weir_core::{Error, Result, check_room, error, try_filled};
 use weir_kernels::Pool;
 use weir_op::engine::try_for_rows;
 
@@ -41,8 +41,9 @@ impl<T: Sample> Plans<T> {
         direction: FftDirection,
         rows: &mut [Complex<T>],
     ) -> Result<()> {
-        let plan =
-            self.complex.get((len, direction), || FftPlanner::new().plan_fft(len, direction));
+        let plan = self.complex.get((len, direction), || {
+            planned::<T, _>(len, || FftPlanner::new().plan_fft(len, direction))
+        })?;
         let scale = reciprocal::<T>(len);
         try_for_rows(pool, rows, len, cycles(len), &|_, rows| {
             let mut scratch = try_filled(Complex::zero(), plan.get_inplace_scratch_len())?;
@@ -64,12 +65,16 @@ impl<T: Sample> Plans<T> {
         store: impl Fn(Complex<T>) -> O + Sync,
     ) -> Result<()> {
         if len.is_multiple_of(2) {
-            let plan = self.from_even_real.get(len, || Arc::new(Halved::new(len)));
+            let plan = self
+                .from_even_real
+                .get(len, || planned::<T, _>(len, || Arc::new(Halved::new(len))))?;
             return try_for_rows(pool, out, bins(len), cycles(len), &|first, out| {
                 plan.run(first, out, &load, &store)
             });
         }
-        let plan = self.from_real.get(len, || RealFftPlanner::new().plan_fft_forward(len));
+        let plan = self
+            .from_real
+            .get(len, || planned::<T, _>(len, || RealFftPlanner::new().plan_fft_forward(len)))?;
         try_for_rows(pool, out, bins(len), cycles(len), &|first, out| {
             let mut signal = try_filled(T::zero(), len)?;
             let mut buffer = try_filled(Complex::zero(), bins(len) + plan.get_scratch_len())?;
@@ -91,7 +96,9 @@ impl<T: Sample> Plans<T> {
         spectra: &[Complex<T>],
         out: &mut [T],
     ) -> Result<()> {
-        let plan = self.to_real.get(len, || RealFftPlanner::new().plan_fft_inverse(len));
+        let plan = self
+            .to_real
+            .get(len, || planned::<T, _>(len, || RealFftPlanner::new().plan_fft_inverse(len)))?;
         let (bins, scale) = (bins(len), reciprocal::<T>(len));
         try_for_rows(pool, out, len, cycles(len), &|first, out| {
             let mut buffer = try_filled(Complex::zero(), bins + plan.get_scratch_len())?;
@@ -107,6 +114,13 @@ impl<T: Sample> Plans<T> {
             Ok(())
         })
     }
+}
+
+/// What `plan` makes, if there is room for it: the planners allocate in ways that cannot fail.
+fn planned<T, P>(len: usize, plan: impl FnOnce() -> P) -> Result<P> {
+    /// About how many numbers a plan takes for each point. Lengths with large primes take the most.
+    const NUMBERS_PER_POINT: usize = 4;
+    check_room::<Complex<T>>(len.saturating_mul(NUMBERS_PER_POINT)).map(|()| plan())
 }
 
 fn reciprocal<T: Sample>(len: usize) -> T {
@@ -133,12 +147,12 @@ impl<K, P: ?Sized> Default for Recent<K, P> {
 impl<K: PartialEq, P: ?Sized> Recent<K, P> {
     const CAPACITY: usize = 8;
 
-    fn get(&self, key: K, make: impl FnOnce() -> Arc<P>) -> Arc<P> {
+    fn get(&self, key: K, make: impl FnOnce() -> Result<Arc<P>>) -> Result<Arc<P>> {
         let mut plans = self.0.lock();
         let found = plans.iter().position(|(known, _)| *known == key);
-        let plan = found.map_or_else(make, |index| plans.remove(index).1);
+        let plan = found.map_or_else(make, |index| Ok(plans.remove(index).1))?;
         plans.insert(0, (key, plan.clone()));
         plans.truncate(Self::CAPACITY);
-        plan
+        Ok(plan)
     }
 }

@@ -1,7 +1,9 @@
 //! Reading a sparse tensor from its three parts, and making one.
 
 use smallvec::smallvec;
-use weir_core::{DType, Dims, Result, Tensor, element_count, ensure, error, try_grow, with_cell};
+use weir_core::{
+    DType, Dims, Result, Tensor, element_count, ensure, error, try_grow, try_order, with_cell,
+};
 use weir_op::engine::gather::pick_along;
 use weir_op::{Context, Outputs};
 
@@ -29,10 +31,8 @@ impl<'a> Indices<'a> {
     }
 
     /// The positions of the indices in row-major order. Equal ones keep their order.
-    pub fn order(self) -> Vec<usize> {
-        let mut order: Vec<usize> = (0..self.count).collect();
-        order.sort_by_key(|&at| self.get(at));
-        order
+    pub fn order(self) -> Result<Vec<usize>> {
+        try_order(self.count, |a, b| self.get(a).cmp(self.get(b)))
     }
 }
 
@@ -124,7 +124,7 @@ impl Entries {
     /// The same entries in row-major order.
     pub fn sorted(&self, rank: usize) -> Result<Self> {
         let (indices, mut sorted) = (self.indices(rank), Self::default());
-        for at in indices.order() {
+        for at in indices.order()? {
             sorted.push(indices.get(at).iter().copied(), self.origins[at] as usize)?;
         }
         Ok(sorted)

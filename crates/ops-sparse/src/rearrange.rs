@@ -26,7 +26,7 @@ fn reorder(_: &Node) -> Result<Kernel> {
             return Ok(smallvec![inputs.take(0), inputs.take(1)]);
         }
         let mut sorted = Entries::default();
-        for at in sparse.indices.order() {
+        for at in sparse.indices.order()? {
             sorted.push(sparse.indices.get(at).iter().copied(), at)?;
         }
         Ok(sorted.finish(context, sparse.values, sparse.shape)?.into_iter().take(2).collect())

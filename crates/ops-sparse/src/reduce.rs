@@ -66,7 +66,7 @@ fn reduce<T: Number>(node: &Node, start: T, combine: fn(T, T) -> T) -> Result<Ke
             projected.push(axes.iter().map(|axis| axis.map_or(0, |axis| index[axis])), origin)?;
         }
         let (targets, values) = (projected.indices(axes.len()), sparse.values.elements::<T>()?);
-        let order = targets.order();
+        let order = targets.order()?;
         let results = order.chunk_by(|&a, &b| targets.get(a) == targets.get(b)).map(|group| {
             (targets.get(group[0]), group.iter().map(|&at| values[at]).fold(start, combine))
         });
@@ -104,7 +104,7 @@ fn softmax<T: Real>(exp: fn(T) -> T) -> Kernel {
         ensure!(sparse.dims()?.len() >= 2, "shape {:?} must have two axes or more", sparse.shape);
         let row = |at: usize| &sparse.indices.get(at)[..sparse.rank() - 1];
         let (logits, mut results) = (sparse.values.elements::<T>()?, Vec::new());
-        for group in sparse.indices.order().chunk_by(|&a, &b| row(a) == row(b)) {
+        for group in sparse.indices.order()?.chunk_by(|&a, &b| row(a) == row(b)) {
             let (start, logits) = (results.len(), group.iter().map(|&at| logits[at]));
             let peak = logits.clone().fold(T::LEAST, T::larger);
             results.extend(logits.map(|logit| exp(logit.minus(peak))));

@@ -2,6 +2,7 @@
 
 use weir_core::{
     Bytes, Code, DType, Dim, Dims, Error, PartialShape, Result, Tensor, bail, ensure, merge_dims,
+    try_order,
 };
 use weir_graph::{Fact, Node};
 use weir_op::engine::gather::with_indices;
@@ -85,8 +86,7 @@ fn for_each_member(
     visit: Visit,
 ) -> Result<()> {
     fn sorted<T: Ord>(owners: &[usize], values: &[T], visit: Visit) -> Result<()> {
-        let mut order: Vec<usize> = (0..owners.len()).collect();
-        order.sort_by_key(|&at| owners[at]);
+        let mut order = try_order(owners.len(), |a, b| owners[a].cmp(&owners[b]))?;
         for set in order.chunk_by_mut(|&a, &b| owners[a] == owners[b]) {
             set.sort_by_key(|&at| &values[at]);
             let mut members = set.chunk_by(|&a, &b| values[a] == values[b]);

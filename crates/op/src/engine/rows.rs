@@ -3,7 +3,7 @@
 use smallvec::smallvec;
 use weir_core::{
     DType, Dims, PartialShape, Result, Tensor, bail, element_count, ensure, error, try_grow,
-    with_cell,
+    try_reserved, with_cell,
 };
 
 use crate::{Context, Outputs};
@@ -23,7 +23,7 @@ pub fn unstack(tensor: &Tensor) -> Result<Vec<Tensor>> {
 pub fn split(tensor: &Tensor, lengths: &Tensor) -> Result<Vec<Tensor>> {
     let (rows, row_dims, row_len) = rows_of(tensor)?;
     lengths.with_rank::<1>()?;
-    let (mut start, mut views) = (0, Vec::new());
+    let (mut start, mut views) = (0, try_reserved::<Tensor>(lengths.len())?);
     for &length in lengths.elements::<i64>()? {
         let fits = usize::try_from(length).is_ok_and(|length| length <= rows - start);
         ensure!(fits, "cannot take {length} rows from row {start} of {rows}");

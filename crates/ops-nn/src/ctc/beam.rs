@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::{BinaryHeap, HashMap};
 
-use weir_core::{Result, ensure, error, try_filled, try_grow};
+use weir_core::{Result, ensure, error, try_filled, try_grow, try_grow_map};
 use weir_op::Pace;
 
 use super::decode::Path;
@@ -125,7 +125,7 @@ impl Beam {
             (Some(prefix), true) => prefix,
             (None, true) => {
                 try_grow(&mut self.prefixes, 1)?;
-                self.numbers.try_reserve(1).map_err(exhausted)?;
+                try_grow_map(&mut self.numbers, 1)?;
                 self.numbers.insert((parent, label), self.prefixes.len());
                 let origin = Some((parent, label));
                 self.prefixes.push(Prefix { origin, before: Chances::NONE, now: Chances::NONE });

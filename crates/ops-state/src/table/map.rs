@@ -1,7 +1,7 @@
 //! The store of a table whose layout nothing can see: a hash map from keys to rows.
 
 use rustc_hash::FxHashMap;
-use weir_core::{DType, Result, Tensor, error};
+use weir_core::{DType, Result, Tensor, try_grow_map};
 use weir_op::Context;
 use weir_op::engine::combine::{Combine, place};
 use weir_op::engine::gather::{Slices, pick_along};
@@ -27,8 +27,7 @@ impl<K: Key> Map<K> {
     /// Makes room for `more` keys.
     fn reserve(&mut self, more: usize) -> Result<()> {
         let needed = self.rows.len() + more;
-        let exhausted = |_| error!(ResourceExhausted, "out of memory for {needed} keys");
-        self.rows.try_reserve(more).map_err(exhausted)?;
+        try_grow_map(&mut self.rows, more)?;
         let [height, width] = self.values.with_rank()?;
         if needed > height {
             let mut larger = Tensor::zeros(self.values.dtype(), &[needed.max(2 * height), width])?;
