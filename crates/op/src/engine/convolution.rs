@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weir_core::{DType, Dims, Result, Tensor, ensure};
+use weir_core::{DType, Dims, Result, Tensor, element_count, ensure};
 use weir_kernels::Epilogue;
 use weir_kernels::conv::stack::{Stage, StageFilter};
 use weir_kernels::conv::{FilterShape, PackedFilter, Window, conv2d, conv2d_unpacked};
@@ -10,6 +10,10 @@ use weir_kernels::depthwise::depthwise_conv2d;
 
 use crate::Context;
 use crate::engine::window::Geometry;
+
+/// No memory holds images of more values. A stack never allocates its inner images, so nothing else
+/// would refuse them, and it counts their bytes unchecked.
+const MAX_STAGE_VALUES: usize = 1 << 40;
 
 /// The number of groups in a convolution of images with this many `channels`, by a filter whose
 /// last two dimensions are `depth` and `outputs`.
@@ -108,6 +112,7 @@ impl Filter {
         *dims = placement.output_dims(self.output_channels);
         let mut per_channel = [epilogue.scale, epilogue.bias].into_iter().flatten();
         let fits = placement.channels == self.input_channels
+            && element_count(dims).is_ok_and(|count| count <= MAX_STAGE_VALUES)
             && per_channel.all(|values| values.len() == self.output_channels);
         fits.then_some(Stage { filter, padding, epilogue })
     }

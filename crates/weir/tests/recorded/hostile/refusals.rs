@@ -6,9 +6,11 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use weir::{Request, RunOptions};
-use weir_core::{Arena, Bool, Bytes, Code, DType, PartialShape, Result, Sandbox, Tensor};
+use weir_core::{Arena, Bool, Bytes, Code, DType, Dims, PartialShape, Result, Sandbox, Tensor};
 use weir_graph::signature::catalog;
 use weir_graph::{Attr, Edge, Graph, Node, NodeBuilder};
+use weir_op::engine::convolution::Filter;
+use weir_op::engine::window::{Geometry, Padding};
 use weir_op::{Context, Interruptions, Outputs};
 
 use super::BUDGET;
@@ -185,6 +187,37 @@ fn sizes_beside_a_zero_do_not_overflow() {
         job!("SparseSegmentMeanGrad", [rows], [ints(&[0])], [ints(&[0])], [int(1)]),
     ];
     jobs.into_iter().for_each(|job| assert!(one(job).is_empty()));
+}
+
+#[test]
+fn absurd_windows_do_not_overflow() {
+    let most = i64::from(i32::MAX);
+    let list = |all: &[i64]| Attr::List(all.iter().copied().map(Attr::Int).collect());
+    let spatial = |step: i64| list(&[1, step, step, 1]);
+    let (images, filter) = (filled(&[1, 2, 2, 8], 1f32), filled(&[3, 3, 8, 1], 1f32));
+
+    // One window, of which only the middle tap, or for pooling only the image, is not padding.
+    let convolution = job!("Conv2D", [filled(&[1, 1, 1, 8], 1f32)], [filter];
+        strides = spatial(most), dilations = spatial(most), padding = string("SAME"));
+    assert_eq!(one(convolution), filled(&[1, 1, 1, 1], 8f32));
+    let pooling = job!("MaxPool", [images];
+        ksize = spatial(most), strides = spatial(most), padding = string("SAME"));
+    assert_eq!(one(pooling), filled(&[1, 1, 1, 8], 1f32));
+
+    let padded = job!("Conv2D", [images], [filter]; strides = spatial(1),
+        padding = string("EXPLICIT"), explicit_paddings = list(&[0, 0, i64::MAX, 1, 0, 0, 0, 0]));
+    assert_all([padded], Code::InvalidArgument, |job| job.run(Interruptions::default()));
+
+    // Padding makes these images huge, and a later stride could make them small again.
+    let is_stacked = |margin: usize| {
+        let padding = Padding::Explicit([[margin; 2]; 2]);
+        let geometry =
+            Geometry { strides: [1; 2], dilations: [1; 2], padding, channels_first: false };
+        let layer = Filter::depthwise(&filter, geometry).unwrap();
+        let mut dims = Dims::from_slice(images.dims());
+        layer.stage(&mut dims, Default::default()).is_some()
+    };
+    assert_eq!([1, 1 << 28].map(is_stacked), [true, false]);
 }
 
 #[test]
