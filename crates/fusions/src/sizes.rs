@@ -1,12 +1,14 @@
 //! Spares a `Reshape` the arithmetic on its input's own shape, as around `tensordot` and `Flatten`.
 
-use weir_core::{Arena, DType, Tensor};
+use weir_core::{Arena, MAX_RANK, Tensor};
 use weir_graph::Attrs;
 use weir_op::Context;
 use weir_op::program::{Program, ValueId};
 
-/// Arithmetic of more steps than this is not followed.
+/// Arithmetic that is nested deeper than this is not followed.
 const MAX_DEPTH: usize = 5;
+/// Nor is arithmetic on more values, where each counts as often as it is read.
+const MAX_VISITS: usize = 128;
 
 /// A number times the sizes of some axes, which are known only in a run.
 #[derive(Clone, PartialEq)]
@@ -33,7 +35,8 @@ impl Size {
 pub fn leave_size_open(program: &mut Program, value: ValueId) -> Option<ValueId> {
     let step = program.source(value).filter(|step| step.op() == Some("Reshape"))?;
     let (node, [x, target]) = (step.node.clone(), step.inputs[..].try_into().ok()?);
-    let sizes = sizes(program, target, x, MAX_DEPTH)?;
+    let mut visits_left = MAX_VISITS;
+    let sizes = sizes(program, target, x, MAX_DEPTH, &mut visits_left)?;
     let suits = program[target].fact.shape.rank() == Some(1)
         && sizes.iter().filter(|size| !size.axes.is_empty()).count() == 1
         && sizes.iter().all(|size| size.factor > 0)
@@ -53,12 +56,22 @@ fn shape(program: &Program, x: ValueId) -> Option<Vec<Size>> {
 }
 
 /// The elements of the integer `value`, if they follow from the shape of `x`.
-fn sizes(program: &Program, value: ValueId, x: ValueId, depth: usize) -> Option<Vec<Size>> {
+fn sizes(
+    program: &Program,
+    value: ValueId,
+    x: ValueId,
+    depth: usize,
+    visits_left: &mut usize,
+) -> Option<Vec<Size>> {
+    *visits_left = visits_left.checked_sub(1)?;
+    if program[value].fact.shape.element_count()? > MAX_RANK {
+        return None;
+    }
     if let Some(ints) = program[value].fact.ints() {
         return Some(ints.into_iter().map(Size::known).collect());
     }
     let step = program.source(value)?;
-    let of = |value| sizes(program, value, x, depth.checked_sub(1)?);
+    let mut of = |value| sizes(program, value, x, depth.checked_sub(1)?, visits_left);
     let moved = match step.op()? {
         "Shape" if step.inputs[0] == x => return shape(program, x),
         "Prod" if program[value].fact.shape.rank() == Some(0) => {
@@ -75,7 +88,7 @@ fn sizes(program: &Program, value: ValueId, x: ValueId, depth: usize) -> Option<
         let (start, fact) = (all.len() as i64, &program[input].fact);
         all.extend(of(input)?);
         let positions = Vec::from_iter(start..all.len() as i64);
-        let dtype = Some(fact.dtype).filter(|dtype| matches!(dtype, DType::I32 | DType::I64))?;
+        let dtype = Some(fact.dtype).filter(|dtype| dtype.is_index())?;
         inputs.push(Tensor::from_ints(dtype, &fact.shape.to_known()?, &positions).ok()?);
     }
     for &input in &step.inputs[moved..] {

@@ -12,14 +12,14 @@ mod start;
 mod strides;
 mod weights;
 
+use std::ops::RangeFrom;
+
 pub use absorb::{absorb_activation, absorb_per_channel, absorb_residual, absorb_view};
 pub use sequence::{absorb_bias_ahead, project_sequence};
 pub use stack::stack;
 pub use start::{start_convolution, start_dense};
-use std::ops::RangeFrom;
 pub use strides::MoveStrides;
 use weights::Weights;
-
 use weir_core::{Result, Tensor};
 use weir_kernels::{Activation, Epilogue};
 use weir_op::program::{Fused, Program, ValueId};

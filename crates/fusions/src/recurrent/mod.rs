@@ -19,13 +19,15 @@ fn gate(program: &Program, part: ValueId, count: usize) -> Option<(ValueId, usiz
             let [matrix, axis] = if op == "Split" { [1, 0] } else { [0, 2] };
             program[step.inputs[axis]].fact.int().filter(|axis| matches!(axis, 1 | -1))?;
             let before = step.outputs.iter().take_while(|&&output| output != part);
-            (step.inputs[matrix], before.map(|&output| width(output)).sum::<Option<_>>()?)
+            let mut widths = before.map(|&output| width(output));
+            (step.inputs[matrix], widths.try_fold(0usize, |sum, next| sum.checked_add(next?))?)
         }
         "StridedSlice" => (step.inputs[0], first_column(program, step)?),
         _ => return None,
     };
     let units = width(part).filter(|&units| units > 0)?;
-    (width(matrix)? == count * units && start % units == 0).then_some((matrix, start / units))
+    let is_gate = width(matrix)? == count.checked_mul(units)? && start % units == 0;
+    is_gate.then_some((matrix, start / units))
 }
 
 /// Where a slice of the form `[:, start:end]` starts.
@@ -55,7 +57,8 @@ fn with_equal_rows<const N: usize, R>(
     let [mut rows, units] = matrices[N - 1].with_rank()?;
     for gates in &matrices[..N - 1] {
         let [given, width] = gates.with_rank()?;
-        ensure!(units > 0 && width == count * units, "{width} gates do not fit {units} units");
+        let has_gates = units > 0 && count.checked_mul(units) == Some(width);
+        ensure!(has_gates, "{width} gates do not fit {units} units");
         if given != rows {
             rows = broadcast::dims(&[given, units], &[rows, units])?[0];
         }
