@@ -3,7 +3,7 @@
 //! Each item that may block becomes a strand. The other items are grouped by the blocking ones that
 //! they follow, so none is held up by a wait that it does not depend on.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use weir_core::Result;
@@ -14,14 +14,21 @@ use weir_op::program::{Action, Strand, Wait};
 use super::schedule::{Item, Schedule, cycle, sorted, sources_of};
 use super::{Lowering, Role, Scope};
 
+/// A group that follows more than this many stands in for them all. That may split the later items
+/// more finely than need be, but keeps the work for each item bounded.
+const MAX_FOLLOWED: usize = 512;
+
 #[derive(Default)]
 struct Group {
     items: Vec<Item>,
     wait: Wait,
     /// The groups that its items take inputs from.
     sources: BTreeSet<usize>,
-    /// The nearest blocking groups up to its end, which for a blocking one is itself.
-    follows: BTreeSet<usize>,
+    /// The nearest blocking groups up to its end, or their stand-ins, in order. For a blocking
+    /// group or a stand-in, that is itself.
+    follows: Vec<usize>,
+    /// The last of the blocking groups up to its end.
+    last_wait: Option<usize>,
 }
 
 impl Lowering<'_> {
@@ -149,21 +156,29 @@ fn add_functions(attr: &Attr, functions: &mut Vec<FunctionRef>) {
 
 fn group(scope: &Scope<'_>, schedule: &Schedule, items: &[Item], waits: &[Wait]) -> Vec<Group> {
     let mut groups: Vec<Group> = Vec::new();
-    let (mut owners, mut followers) = (FxHashMap::default(), BTreeMap::new());
+    let mut owners = FxHashMap::default();
+    let mut followers = FxHashMap::<Vec<usize>, usize>::default();
     for (&item, &wait) in items.iter().zip(waits) {
-        let nodes = schedule.nodes(item);
+        let (nodes, new) = (schedule.nodes(item), groups.len());
         let sources = nodes.iter().flat_map(|&node| sources_of(scope, node));
         let sources: BTreeSet<usize> =
             sources.filter_map(|node| owners.get(&node).copied()).collect();
-        let (follows, id) = if wait != Wait::Never {
-            (BTreeSet::from([groups.len()]), groups.len())
+        let (id, follows, last_wait) = if wait != Wait::Never {
+            (new, vec![new], Some(new))
         } else {
-            let follows = sources.iter().flat_map(|&source| &groups[source].follows);
-            let follows: BTreeSet<_> = follows.copied().collect();
-            (follows.clone(), *followers.entry(follows).or_insert(groups.len()))
+            let mut follows = Vec::<usize>::new();
+            sources.iter().for_each(|&source| follows.extend(&groups[source].follows));
+            follows.sort();
+            follows.dedup();
+            let id = *followers.entry(follows.clone()).or_insert(new);
+            if follows.len() > MAX_FOLLOWED {
+                follows = vec![id];
+                followers.insert(vec![id], id);
+            }
+            (id, follows, sources.iter().filter_map(|&source| groups[source].last_wait).max())
         };
-        if id == groups.len() {
-            groups.push(Group { wait, follows, ..Group::default() });
+        if id == new {
+            groups.push(Group { wait, follows, last_wait, ..Group::default() });
         }
         groups[id].items.push(item);
         groups[id].sources.extend(sources.into_iter().filter(|&source| source != id));
@@ -176,7 +191,7 @@ fn group(scope: &Scope<'_>, schedule: &Schedule, items: &[Item], waits: &[Wait])
 fn first_independent(groups: &[Group]) -> Option<Item> {
     let blocking = Vec::from_iter((0..groups.len()).filter(|&id| groups[id].wait != Wait::Never));
     let is_linked = |pair: &&[usize]| {
-        groups[pair[1]].sources.iter().any(|&source| groups[source].follows.contains(&pair[0]))
+        groups[pair[1]].sources.iter().any(|&source| groups[source].last_wait == Some(pair[0]))
     };
     blocking.windows(2).find(|pair| !is_linked(pair)).map(|pair| groups[pair[1]].items[0])
 }

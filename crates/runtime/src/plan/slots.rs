@@ -76,9 +76,7 @@ fn liveness(program: &Program, drafts: &[Draft]) -> (Vec<Endings>, Live) {
     let mut has_grown = true;
     while std::mem::take(&mut has_grown) {
         for run in runs.iter().rev() {
-            let next = successors(&drafts[run.end - 1].code, run.end);
-            let mut live: Live =
-                next.iter().filter_map(|at| live_at.get(at)).flatten().copied().collect();
+            let mut live = live_after(drafts, run.end, &live_at);
             for at in run.clone().rev() {
                 let Draft { operands, outputs, .. } = &drafts[at];
                 let outputs = outputs.iter().copied().filter(|value| !live.remove(value)).collect();
@@ -93,6 +91,25 @@ fn liveness(program: &Program, drafts: &[Draft]) -> (Vec<Endings>, Live) {
     }
     let across = live_at.into_iter().filter(|_| runs.len() > 1).flat_map(|(_, live)| live);
     (endings, across.collect())
+}
+
+/// The values that are live after the run that has this `end`, given those before each run.
+///
+/// A fork keeps the values of all its strands alive. Each strand tracks only those that it touches,
+/// or thousands of strands would take quadratic time.
+fn live_after(drafts: &[Draft], end: usize, live_at: &FxHashMap<usize, Live>) -> Live {
+    let code = &drafts[end - 1].code;
+    if let Code::Rejoin(fork) = code
+        && let Code::Fork(strands, _) = &drafts[*fork].code
+        && let Some(kept) = live_at.get(fork)
+    {
+        let strand = &strands[strands.partition_point(|strand| strand.instructions.end < end)];
+        let own = drafts[strand.instructions.clone()].iter();
+        let touched = own.flat_map(|draft| draft.operands.iter().chain(&draft.outputs));
+        return touched.copied().filter(|value| kept.contains(value)).collect();
+    }
+    let next = successors(code, end);
+    next.iter().filter_map(|at| live_at.get(at)).flatten().copied().collect()
 }
 
 /// The stretches that are entered only at their start and left only at their end.

@@ -218,6 +218,39 @@ fn many_calls_of_a_huge_function_share_the_work_of_inference() {
     });
 }
 
+/// Each sum follows one more wait than the last, and each received value outlives its strand.
+#[test]
+fn thousands_of_steps_may_wait_side_by_side() {
+    confine(|| {
+        const LEN: usize = 3000;
+        let sum = |at: usize| match at {
+            0 => "x".to_owned(),
+            LEN => "y".to_owned(),
+            _ => format!("sum{at}"),
+        };
+        let link = |at: usize| {
+            let (send, receive) = (format!("send{at}"), format!("receive{at}"));
+            let (name, after_send) = (format!("s: 't{at}'"), format!("^{send}"));
+            let ends = |type_attr: &'static str| {
+                [
+                    (type_attr, FLOAT),
+                    ("tensor_name", name.as_str()),
+                    ("send_device", "s: 'here'"),
+                    ("send_device_incarnation", "i: 1"),
+                    ("recv_device", "s: 'here'"),
+                ]
+            };
+            [
+                node(&send, "Send", &["x"], &ends("T")),
+                node(&receive, "Recv", &[&after_send], &ends("tensor_type")),
+                node(&sum(at + 1), "AddV2", &[&sum(at), &receive], &[("T", FLOAT)]),
+            ]
+        };
+        let total = run(parsed(&graph((0..LEN).flat_map(link))).unwrap());
+        assert_eq!(total, Tensor::scalar(1.0 + LEN as f32));
+    });
+}
+
 #[test]
 fn gradients_go_through_48_functions() {
     confine(|| {
