@@ -32,7 +32,8 @@ struct Crew {
 }
 
 enum Report {
-    Ran(Result<Frame>, Option<Trace>),
+    /// The values that the strand has made, each with its slot.
+    Ran(Result<Vec<(usize, Value)>>, Option<Trace>),
     Received(Result<Parcel>),
 }
 
@@ -150,22 +151,16 @@ impl<'a> Executor<'a, '_> {
         strand: &Stretch,
         report: Report,
     ) -> Result<()> {
-        let instructions = &plan.instructions[strand.instructions.clone()];
         match report {
             Report::Received(parcel) => {
-                self.finish(&instructions[0], frame, instructions[0].unwrap(parcel)?)
+                let instruction = &plan.instructions[strand.instructions.start];
+                self.finish(instruction, frame, instruction.unwrap(parcel)?)
             }
-            Report::Ran(branch, trace) => {
+            Report::Ran(made, trace) => {
                 if let (Some(whole), Some(part)) = (&mut self.trace, trace) {
                     whole.steps.extend(part.steps);
                 }
-                let mut branch = branch?;
-                for &slot in instructions.iter().flat_map(|it| &it.outputs).flatten() {
-                    match std::mem::take(&mut branch.slots[slot]) {
-                        Value::Empty => {}
-                        value => frame.slots[slot] = value,
-                    }
-                }
+                made?.into_iter().for_each(|(slot, value)| frame.slots[slot] = value);
                 Ok(())
             }
         }
@@ -195,8 +190,9 @@ impl<'a> Executor<'a, '_> {
             context.rendezvous = rendezvous;
             let context = &context;
             let mut executor = Executor { context, callees, trace: trace.as_mut() };
+            let start = frame.at;
             let result = without_panics(|| executor.run_frames(plan, &mut frame));
-            let report = Report::Ran(result.map(|()| frame), trace);
+            let report = Report::Ran(result.map(|()| frame.into_made(plan, start)), trace);
             crew.reports.update(|reports| reports.push_back((strand, report)));
         };
         let work = Sandbox::bequeath(work)?;
@@ -218,6 +214,14 @@ impl Frame {
             }
         }
         Self { snapshot: self.snapshot.clone(), slots, at: strand.instructions.start }
+    }
+
+    /// What the instructions since `start` have left. A frame has the slots of every strand, so
+    /// thousands of them are too large to wait in reports.
+    fn into_made(mut self, plan: &Plan, start: usize) -> Vec<(usize, Value)> {
+        let slots = plan.instructions[start..self.at].iter().flat_map(|it| &it.outputs).flatten();
+        let values = slots.map(|&slot| (slot, std::mem::take(&mut self.slots[slot])));
+        values.filter(|(_, value)| !matches!(value, Value::Empty)).collect()
     }
 }
 
