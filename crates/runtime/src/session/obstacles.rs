@@ -28,7 +28,8 @@ impl Session {
         let mut programs = vec![(main, false)];
         while let Some((mut program, is_called)) = programs.pop() {
             program.prune();
-            let sure: FxHashSet<_> = program[Program::ROOT].steps.iter().map(|id| id.0).collect();
+            let mut sure: FxHashSet<_> =
+                program[Program::ROOT].steps.iter().map(|id| id.0).collect();
             for id in program.order() {
                 let step = &program[id];
                 if let Action::Call(function) = &step.action
@@ -36,6 +37,12 @@ impl Session {
                 {
                     called.push(function.clone());
                     programs.push((callees.lowering().function(function, "")?, true));
+                }
+                if let Action::Fork(strands) = &step.action
+                    && sure.contains(&id.0)
+                {
+                    let steps = strands.iter().flat_map(|strand| &program[strand.block].steps);
+                    sure.extend(steps.map(|id| id.0));
                 }
                 let may_be_skipped = step.operands().any(|value| program[value].may_be_dead);
                 obstacles.extend(failure(&program, step, &callees).map(|error| Obstacle {
