@@ -9,7 +9,7 @@ use weir_core::{Bytes, DType, Error, Result, bail, ensure, error};
 use crate::infer::TypesOnly;
 use crate::signature::{Arg, ArgType};
 use crate::verbatim::Verbatim;
-use crate::{Attr, Attrs, Edge, Graph, Infer, Node, NodeId, Vertex, decode};
+use crate::{Attr, Attrs, Edge, Graph, Infer, Node, NodeId, Signature, Vertex, decode};
 
 /// The attribute that lists the nodes whose device a node shares, each after [`COLOCATION_PREFIX`].
 pub(crate) const COLOCATION: &str = "_class";
@@ -34,6 +34,22 @@ pub struct NodeBuilder {
 impl NodeBuilder {
     pub fn new(op: &str, name: &str) -> Self {
         Self { op: op.into(), name: name.into(), ..Self::default() }
+    }
+
+    /// With these `attrs`, and with `inputs` in which list arguments are spread out, as
+    /// [`Signature::deal`] reads them.
+    pub fn with_inputs(
+        signature: &Signature,
+        name: &str,
+        inputs: &[Edge],
+        attrs: &Attrs,
+    ) -> Result<Self> {
+        let mut builder = Self::new(&signature.name, name);
+        for (arg, edges) in signature.deal(inputs, attrs)? {
+            _ = if arg.is_list() { builder.input_list(edges) } else { builder.input(edges[0]) };
+        }
+        attrs.iter().for_each(|(name, attr)| _ = builder.attr(name, attr.clone()));
+        Ok(builder)
     }
 
     pub fn input(&mut self, edge: Edge) -> &mut Self {
@@ -99,7 +115,7 @@ impl NodeBuilder {
         Ok(id)
     }
 
-    fn imply_attrs(&mut self, graph: &Graph) -> Result<Arc<crate::Signature>> {
+    fn imply_attrs(&mut self, graph: &Graph) -> Result<Arc<Signature>> {
         self.mistake.take().map_or(Ok(()), Err)?;
         let signature = graph.library.signature(&self.op)?;
         let (wanted, given) = (signature.inputs.len(), self.lengths.len());

@@ -30,11 +30,8 @@ impl<'a> Sketch<'a> {
     /// may be left out.
     pub fn node(&mut self, op: &str, inputs: &[Edge], attrs: Attrs) -> Result<Vec<Edge>> {
         let name = format!("{}/{op}_{}", self.name, self.graph.vertices().len());
-        let (mut builder, signature) = (NodeBuilder::new(op, &name), self.library().signature(op)?);
-        for (arg, edges) in signature.deal(inputs, &attrs)? {
-            _ = if arg.is_list() { builder.input_list(edges) } else { builder.input(edges[0]) };
-        }
-        attrs.iter().for_each(|(name, attr)| _ = builder.attr(name, attr.clone()));
+        let signature = self.library().signature(op)?;
+        let builder = NodeBuilder::with_inputs(&signature, &name, inputs, &attrs)?;
         let node = builder.finish(&mut self.graph, self.shapes)?;
         let count = self.graph.vertices()[node].node.outputs().len();
         Ok((0..count).map(|index| Edge { node, index }).collect())

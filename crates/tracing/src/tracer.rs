@@ -155,17 +155,9 @@ impl Tracer {
         self.with_trace(|trace| {
             let edges = self.edges(trace, inputs)?;
             let wish = if call.name.is_empty() { "op" } else { &call.name };
-            let mut builder = NodeBuilder::new(&call.op, &trace.unused_name(wish));
+            let name = trace.unused_name(wish);
+            let mut builder = NodeBuilder::with_inputs(&signature, &name, &edges, &call.attrs)?;
             builder.device.clone_from(&call.device);
-            for (arg, share) in signature.deal(&edges, &call.attrs)? {
-                match share {
-                    [one] if !arg.is_list() => builder.input(*one),
-                    list => builder.input_list(list),
-                };
-            }
-            for (name, attr) in call.attrs.iter() {
-                builder.attr(name, attr.clone());
-            }
             if let Some(effect) = trace.last_effect.filter(|_| signature.is_stateful) {
                 builder.control(effect);
             }

@@ -4,7 +4,6 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use weir_core::{DType, Result, ResultExt, Tensor, bail};
-use weir_graph::signature::{Arg, ArgType};
 use weir_graph::{
     Attr, Attrs, Edge, Extraction, Fact, FunctionRef, Graph, Narrower, Node, NodeBuilder, NodeId,
     Opened,
@@ -55,30 +54,13 @@ impl Pass {
         &self,
         graph: &mut Graph,
         op: &str,
-        mut inputs: &[Edge],
+        inputs: &[Edge],
         attrs: &Attrs,
         controls: &[NodeId],
     ) -> Result<Vec<Edge>> {
         let signature = graph.library().signature(op)?;
-        let is_list =
-            |arg: &&Arg| arg.count_attr.is_some() || matches!(arg.dtype, ArgType::ListAttr(_));
-        let lists = signature.inputs.iter().filter(is_list).count();
-        let share = (inputs.len() + lists).saturating_sub(signature.inputs.len()) / lists.max(1);
-        let mut builder = NodeBuilder::new(op, &self.name(graph, op));
-        for arg in &signature.inputs {
-            let len = if is_list(&arg) { arg.len(attrs).unwrap_or(share) } else { 1 };
-            match inputs.split_off(..len) {
-                Some(list) if is_list(&arg) => builder.input_list(list),
-                Some(one) => builder.input(one[0]),
-                None => bail!(InvalidArgument, "{op} needs more inputs"),
-            };
-        }
-        if !inputs.is_empty() {
-            bail!(InvalidArgument, "{op} was given {} inputs too many", inputs.len());
-        }
-        for (name, attr) in attrs.iter() {
-            builder.attr(name, attr.clone());
-        }
+        let mut builder =
+            NodeBuilder::with_inputs(&signature, &self.name(graph, op), inputs, attrs)?;
         for &id in controls {
             builder.control(id);
         }
