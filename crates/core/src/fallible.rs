@@ -88,8 +88,7 @@ pub fn try_encoded(message: &impl Message) -> Result<Bytes> {
     Ok(encoded.into())
 }
 
-/// Fails unless there is room for `len` values. It asks on behalf of code that is about to allocate
-/// them, and cannot fail.
+/// Fails unless there is room for `len` values. Call it before code that would abort without them.
 pub fn check_room<T>(len: usize) -> Result<()> {
     // The compiler may leave out an allocation that nothing uses.
     try_reserved::<T>(len).map(|room| drop(std::hint::black_box(room)))

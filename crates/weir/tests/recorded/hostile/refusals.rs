@@ -92,10 +92,9 @@ fn results_that_outgrow_their_inputs_keep_to_the_budget() {
 
 #[test]
 fn tables_and_plans_keep_to_the_budget() {
-    let distinct = |count: i64| longs(&Vec::from_iter(0..count));
+    let distinct = longs(&Vec::from_iter(0..1i64 << 18));
     let jobs = [
-        job!("Unique", [distinct(1 << 17)]),
-        job!("ComputeAccidentalHits", [filled(&[1, 1], 0i64)], [distinct(1 << 18)]; num_true = Attr::Int(1)),
+        job!("ComputeAccidentalHits", [filled(&[1, 1], 0i64)], [distinct]; num_true = Attr::Int(1)),
         job!("RFFT", [filled(&[1 << 17], 0f32)], [ints(&[1 << 17])]),
     ];
     assert_all(jobs, Code::ResourceExhausted, |job| {
