@@ -2,9 +2,8 @@
 
 use weir_core::{Bool, Bytes, Result, Tensor, bail, bf16, f16, with_element};
 use weir_graph::Node;
-use weir_op::{Kernel, Op, shape};
-
 use weir_op::state::scalar;
+use weir_op::{Kernel, Op, shape};
 
 pub const OPS: &[Op] = &[Op::new("Assert", shape::unknown, assert).stopping_gradients()];
 

@@ -10,9 +10,8 @@ use weir_graph::{Fact, Node};
 use weir_io::checkpoint::{self, Part, Reader, Writer};
 use weir_io::files;
 use weir_op::shape::require_scalars;
-use weir_op::{Kernel, Op};
-
 use weir_op::state::scalar;
+use weir_op::{Kernel, Op};
 
 pub const OPS: &[Op] = &[
     Op::new("RestoreV2", restore_shape, restore),

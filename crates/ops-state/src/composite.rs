@@ -2,11 +2,11 @@
 
 use weir_core::{Bytes, DType, Object, Opaque, Result, Tensor, ensure, error};
 use weir_graph::Node;
+use weir_op::state::variant;
 use weir_op::{Kernel, Op, shape};
 use weir_proto::{Message, TypeSpecProto, wire};
 
 use crate::gradient;
-use weir_op::state::variant;
 
 pub const OPS: &[Op] = &[
     Op::new("CompositeTensorVariantFromComponents", shape::scalars, from_components)

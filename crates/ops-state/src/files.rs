@@ -4,9 +4,8 @@ use weir_core::{Bytes, DType, PartialShape, Result, Tensor, bail, element_count,
 use weir_graph::{Fact, Node};
 use weir_io::files::{self, InputFile};
 use weir_io::glob;
-use weir_op::{Effects, Kernel, Op};
-
 use weir_op::state::{only_scalars, scalar};
+use weir_op::{Effects, Kernel, Op};
 
 pub const OPS: &[Op] = &[
     Op::new("ShardedFilename", only_scalars, sharded_filename),

@@ -9,10 +9,9 @@ use weir_core::{
     Bool, Bytes, DType, Error, Object, Opaque, PartialShape, Result, Tensor, bail, ensure, error,
 };
 use weir_graph::Node;
-use weir_op::{Kernel, Op, shape};
-
 use weir_op::engine::rows::stack;
 use weir_op::state::{same_type, sum, variant};
+use weir_op::{Kernel, Op, shape};
 
 pub const OPS: &[Op] = &[
     Op::new("EmptyTensorMap", shape::scalars, |_| Ok(Kernel::new(|_, _| variant(Map::default())))),

@@ -7,9 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use weir_core::{Object, Opaque, Result, ensure};
 use weir_graph::Node;
-use weir_op::{Kernel, Monitor, Op, shape};
-
 use weir_op::state::{handle_effects, handle_op, variant};
+use weir_op::{Kernel, Monitor, Op, shape};
 
 pub const OPS: &[Op] = &[
     Op::new("MutexV2", shape::scalars, mutex).with_effects_of(handle_effects),

@@ -6,10 +6,10 @@ use weir_core::{
     Bool, DType, Object, Opaque, PartialShape, Result, Tensor, VariantParts, bail, ensure,
 };
 use weir_graph::{Fact, Node};
+use weir_op::state::{same_type, sum, variant, zeros_like};
 use weir_op::{Kernel, Op, shape};
 
 use crate::gradient;
-use weir_op::state::{same_type, sum, variant, zeros_like};
 
 pub const OPS: &[Op] = &[
     Op::new("OptionalNone", shape::scalars, |_| Ok(Kernel::new(|_, _| variant(Optional(None))))),

@@ -7,10 +7,10 @@ use weir_graph::{Fact, Node};
 use weir_io::checkpoint::Reader;
 use weir_io::files;
 use weir_op::shape::require_scalars;
+use weir_op::state::{same_type, scalar};
 use weir_op::{Effects, Kernel, Op};
 
 use crate::table::text_file::read_lines;
-use weir_op::state::{same_type, scalar};
 
 pub const OPS: &[Op] = &[
     Op::new("GenerateVocabRemapping", remapping_shape, remapping)

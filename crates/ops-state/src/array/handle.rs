@@ -9,9 +9,8 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use weir_core::{Bytes, DType, Object, Opaque, Result, Tensor, ensure, error};
 use weir_graph::Port;
-use weir_op::{Context, Variable};
-
 use weir_op::state::resource;
+use weir_op::{Context, Variable};
 
 /// TensorFlow declares these handles to have two elements, and graphs record that shape.
 pub const HANDLE_DIMS: [usize; 1] = [2];

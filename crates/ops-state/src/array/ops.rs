@@ -2,15 +2,15 @@
 
 use weir_core::{Bytes, DType, Object, PartialShape, Result, Tensor, bail, ensure};
 use weir_graph::{Fact, Node, Port};
+use weir_op::engine::rows::{self, rows_of};
 use weir_op::gradient::GradientFn;
 use weir_op::shape::require_scalars;
+use weir_op::state::{count, held_shape, same_type, scalar, with_first};
 use weir_op::{Context, Effects, Kernel, KernelFn, Op, Outputs, ShapeFn, shape};
 
 use super::TensorArray;
 use super::handle::{HANDLE_DIMS, handle_of, open, with_content};
 use crate::gradient::array as gradient;
-use weir_op::engine::rows::{self, rows_of};
-use weir_op::state::{count, held_shape, same_type, scalar, with_first};
 
 pub const OPS: &[Op] = &[
     opaque("TensorArray", shape::unknown, make),

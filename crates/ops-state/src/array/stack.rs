@@ -2,10 +2,10 @@
 
 use weir_core::{DType, PartialShape, Result, Tensor, ensure, error};
 use weir_graph::{Fact, Node};
+use weir_op::state::{same_type, scalar};
 use weir_op::{Context, Kernel, Op, shape};
 
 use super::handle::{HANDLE_DIMS, handle_of, open, with_content};
-use weir_op::state::{same_type, scalar};
 
 pub const OPS: &[Op] = &[
     Op::new("StackV2", |_, _| Ok(vec![PartialShape::known(&HANDLE_DIMS).into()]), make),

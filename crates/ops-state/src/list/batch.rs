@@ -2,11 +2,11 @@
 
 use weir_core::{Object, PartialShape, Result, ensure};
 use weir_graph::{Fact, Node};
+use weir_op::engine::rows::{grow, rows_of, unstack};
+use weir_op::state::{same_type, without_first};
 use weir_op::{Kernel, Op};
 
 use super::{List, item_shape, list_fact};
-use weir_op::engine::rows::{grow, rows_of, unstack};
-use weir_op::state::{same_type, without_first};
 
 pub const OPS: &[Op] = &[
     Op::new("TensorListConcatLists", concat_shape, concat).stopping_gradients(),

@@ -3,13 +3,13 @@
 use smallvec::smallvec;
 use weir_core::{DType, PartialShape, Result, Tensor, bail, ensure};
 use weir_graph::{Fact, Node};
+use weir_op::engine::rows::{check_item, common_dims};
 use weir_op::shape::require_scalars;
+use weir_op::state::{count, same_type, scalar};
 use weir_op::{Kernel, Op, shape};
 
 use super::{List, inferred_shape, item_shape, list_fact, same_list, spelled_shape};
 use crate::gradient;
-use weir_op::engine::rows::{check_item, common_dims};
-use weir_op::state::{count, same_type, scalar};
 
 pub const OPS: &[Op] = &[
     Op::new("TensorListLength", shape::scalars, length).stopping_gradients(),

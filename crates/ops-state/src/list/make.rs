@@ -2,13 +2,13 @@
 
 use weir_core::{PartialShape, Result, Tensor, ensure};
 use weir_graph::{Fact, Node};
+use weir_op::engine::rows::{check_item, rows_of, split, unstack};
 use weir_op::shape::require_scalars;
+use weir_op::state::{count, scalar, variant, without_first};
 use weir_op::{Kernel, Op};
 
 use super::{List, inferred_shape, list_fact, same_list};
 use crate::gradient;
-use weir_op::engine::rows::{check_item, rows_of, split, unstack};
-use weir_op::state::{count, scalar, variant, without_first};
 
 pub const OPS: &[Op] = &[
     Op::new("EmptyTensorList", shape_from::<0>, empty),

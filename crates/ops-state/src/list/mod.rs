@@ -15,7 +15,6 @@ use std::sync::Arc;
 
 use weir_core::{DType, Object, Opaque, PartialShape, Result, Tensor, VariantParts, ensure, error};
 use weir_graph::{Fact, Node};
-
 use weir_op::engine::rows::{check_item, grow};
 use weir_op::state::{held_shape, same_type, sum, zeros_like};
 

@@ -2,12 +2,12 @@
 
 use weir_core::{PartialShape, Result, Tensor, ensure};
 use weir_graph::{Fact, Node};
+use weir_op::engine::rows::{self, rows_of};
+use weir_op::state::{with_first, without_first};
 use weir_op::{Kernel, Op};
 
 use super::{List, inferred_shape, item_shape, spelled_shape};
 use crate::gradient;
-use weir_op::engine::rows::{self, rows_of};
-use weir_op::state::{with_first, without_first};
 
 pub const OPS: &[Op] = &[
     Op::new("TensorListStack", stack_shape, stack).with_gradient(gradient::list::stack),

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use weir_core::{Bytes, DType, PartialShape, Result, bail, ensure, with_element};
 use weir_graph::{Fact, Handle, Node};
+use weir_op::state::{ANONYMOUS, identity, resource};
 use weir_op::{Effects, Inputs, Kernel, Op};
 
 use super::dense::{Dense, Sizing};
 use super::map::Map;
 use super::{Form, Kind, Slot, Store, Table};
-use weir_op::state::{ANONYMOUS, identity, resource};
 
 pub const OPS: &[Op] = &[
     maker("HashTable").stopping_gradients(),

@@ -14,7 +14,6 @@ use weir_core::{DType, Dims, Error, Opaque, Result, Tensor, bail, ensure, error,
 use weir_op::Context;
 use weir_op::engine::combine::{Combine, place};
 use weir_op::engine::gather::Slices;
-
 use weir_op::state::same_type;
 
 /// What a handle leads to. A table that was destroyed can be made again under its name, and old

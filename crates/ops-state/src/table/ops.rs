@@ -4,11 +4,11 @@ use smallvec::smallvec;
 use weir_core::{PartialShape, Result, Tensor, bail};
 use weir_graph::{Fact, Node};
 use weir_op::Effects::Volatile;
+use weir_op::engine::rows::prepend;
+use weir_op::state::same_type;
 use weir_op::{Context, Kernel, Op, shape};
 
 use super::{Kind, Table};
-use weir_op::engine::rows::prepend;
-use weir_op::state::same_type;
 
 pub const OPS: &[Op] = &[
     Op::new("LookupTableFind", shape::unknown, find).with_effects(Volatile).stopping_gradients(),

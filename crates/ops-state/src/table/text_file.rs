@@ -4,11 +4,11 @@ use weir_core::{Bytes, Code, DType, Result, ResultExt, Tensor, bail, ensure, err
 use weir_graph::{Fact, Node};
 use weir_io::files;
 use weir_op::shape::require_scalars;
+use weir_op::state::scalar;
 use weir_op::text::parse_number;
 use weir_op::{Context, Kernel, Op};
 
 use super::Table;
-use weir_op::state::scalar;
 
 pub const OPS: &[Op] = &[
     Op::new("InitializeTableFromTextFile", shape, initialize).stopping_gradients(),

@@ -4,11 +4,11 @@ use weir_core::{DType, Result, Tensor};
 use weir_graph::{Fact, Node};
 use weir_op::engine::gather;
 use weir_op::engine::gather_nd::{gather_nd, gather_nd_shape};
+use weir_op::state::{held_shape, same_type};
 use weir_op::{Effects, Kernel, Op};
 
 use super::Kind;
 use crate::gradient;
-use weir_op::state::{held_shape, same_type};
 
 pub const OPS: &[Op] = &[
     Op::new("ResourceGather", rows_shape, rows)

@@ -9,9 +9,8 @@ pub mod scatter;
 use weir_core::{DType, PartialShape, Result, Tensor, bail, ensure};
 use weir_graph::{Fact, Node};
 use weir_op::engine::combine::Combine;
-use weir_op::{Inputs, Kernel, Outputs, Variable};
-
 use weir_op::state::{held_shape, same_type};
+use weir_op::{Inputs, Kernel, Outputs, Variable};
 
 /// All that sets an op on reference variables apart from its twin on resource variables.
 #[derive(Clone, Copy, PartialEq)]

@@ -3,11 +3,11 @@
 
 use weir_core::{PartialShape, Result, bail, ensure};
 use weir_graph::{Fact, Node};
+use weir_op::state::{identity, resource, scalar};
 use weir_op::{Effects, Kernel, Op, Variable, shape};
 
 use super::resource::is_initialized;
 use super::{adjust, check_like, count_up, count_up_shape, like_value};
-use weir_op::state::{identity, resource, scalar};
 
 pub const OPS: &[Op] = &[
     Op::new("Variable", variable_shape, variable).with_effects(Effects::None),

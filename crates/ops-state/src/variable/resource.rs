@@ -3,10 +3,10 @@
 use weir_core::{Bool, Code, DType, Error, Object, PartialShape, Result, Tensor, ensure};
 use weir_graph::{Fact, Node};
 use weir_op::gradient::unchanged;
+use weir_op::state::{handle_effects, handle_op, held_shape, same_type};
 use weir_op::{Effects, Kernel, Op, Variable, shape};
 
 use super::{Kind, adjust, check_like, count_up, count_up_shape, like_value};
-use weir_op::state::{handle_effects, handle_op, held_shape, same_type};
 
 pub const OPS: &[Op] = &[
     Op::new("VarHandleOp", handle_shape, handle).with_effects_of(handle_effects),

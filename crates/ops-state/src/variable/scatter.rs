@@ -6,14 +6,14 @@ use weir_core::{
 use weir_graph::{Fact, Node};
 use weir_op::engine::combine::{Combine, place};
 use weir_op::engine::gather::{Slices, pick_along, with_indices};
+use weir_op::engine::rows::{prepend, rows_of};
 use weir_op::engine::scatter::{check_shapes, ignores_bad_indices, scatter};
 use weir_op::engine::strided::broadcast_to;
+use weir_op::state::{same_type, without_first};
 use weir_op::{Context, Kernel, Op};
 
 use super::{Kind, changed_shape, check_rows};
 use crate::gradient;
-use weir_op::engine::rows::{prepend, rows_of};
-use weir_op::state::{same_type, without_first};
 
 pub const OPS: &[Op] = &[
     by_rows("ScatterUpdate"),
