@@ -8,7 +8,7 @@ mod pointer;
 mod tensor;
 
 pub use barrier::{barrier, catch, outcome, releasing, shielded};
-pub use callback::{HostData, call_host};
+pub use callback::{HostData, OwnedData, call_host};
 pub use counted::Counted;
 pub use host_memory::HostMemory;
 pub use pointer::{

@@ -9,7 +9,7 @@ use weir_plugins::{Call, Code, Instance, Site};
 
 use super::context::TF_AsyncOpKernelDoneCallback;
 use super::{TF_OpKernelConstruction, TF_OpKernelContext};
-use crate::ffi::HostData;
+use crate::ffi::OwnedData;
 
 pub struct Functions {
     pub create: Option<unsafe extern "C" fn(*mut TF_OpKernelConstruction) -> *mut c_void>,
@@ -28,7 +28,7 @@ pub enum Compute {
     ),
 }
 
-struct State(HostData, &'static Functions);
+struct State(OwnedData, &'static Functions);
 
 impl Code for Functions {
     fn instantiate(&'static self, site: &Site) -> Result<Box<dyn Instance>> {
@@ -37,7 +37,7 @@ impl Code for Functions {
         let data =
             self.create.map_or(ptr::null_mut(), |create| unsafe { create(&mut construction) });
         // After a failure too, the plugin gets its state back to delete.
-        let state = Box::new(State(HostData::new(data), self));
+        let state = Box::new(State(OwnedData::of_kernel(data, self.delete), self));
         construction.finish().map(|()| state as _)
     }
 
@@ -74,14 +74,5 @@ impl Instance for State {
             }
         }
         ctx.finish(!variables.is_empty())
-    }
-}
-
-impl Drop for State {
-    fn drop(&mut self) {
-        if let Some(delete) = self.1.delete {
-            // SAFETY: The plugin gets its own state, once.
-            unsafe { delete(self.0.get()) }
-        }
     }
 }

@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use weir_core::{Result, bail, ensure, error};
 use weir_eager::{Context, CustomDevice, Handle, Handles, Operation};
-use weir_kernels::fork;
 
 use crate::eager::c_api::TFE_Context;
 use crate::eager::c_api::context::with_context;
-use crate::ffi::{Counted, HostData, Required, Text, c_string, call_host, count, shielded};
+use crate::ffi::{Counted, OwnedData, Required, Text, c_string, call_host, count, shielded};
 use crate::tf_status::TF_Status;
 
 /// The most room for outputs that a device is offered. No op has as many.
@@ -62,7 +61,7 @@ type Pack = unsafe extern "C" fn(
 
 struct HostDevice {
     callbacks: TFE_CustomDevice,
-    info: HostData,
+    info: OwnedData,
 }
 
 /// # Safety
@@ -133,15 +132,6 @@ impl CustomDevice for HostDevice {
     }
 }
 
-impl Drop for HostDevice {
-    fn drop(&mut self) {
-        if let Some(delete) = self.callbacks.delete {
-            // SAFETY: These are the host's own function and data, which is not used again.
-            fork::unshielded(|| unsafe { delete(self.info.get()) });
-        }
-    }
-}
-
 /// Adds a device under a full name that no other has, such as
 /// "/job:localhost/replica:0/task:0/device:CUSTOM:0".
 ///
@@ -156,7 +146,8 @@ pub extern "C" fn TFE_RegisterCustomDevice(
     status: Option<&mut TF_Status>,
 ) {
     shielded(status, (), || {
-        let device = Box::new(HostDevice { callbacks: device, info: HostData::new(device_info) });
+        let info = OwnedData::of_host(device_info, device.delete);
+        let device = Box::new(HostDevice { callbacks: device, info });
         ensure!(device.callbacks.execute.is_some(), "a custom device needs an execute function");
         ctx.required("the context")?.add_custom_device(device_name.required("device_name")?, device)
     });

@@ -5,10 +5,9 @@ use std::ffi::{c_int, c_void};
 
 use weir_core::{DType, MAX_RANK, Result, error};
 use weir_eager::CustomTensor;
-use weir_kernels::fork;
 
 use crate::eager::c_api::{TFE_Context, TFE_TensorHandle};
-use crate::ffi::{Counted, HostData, Required, Text, call_host, count, shielded};
+use crate::ffi::{Counted, OwnedData, Required, Text, call_host, count, shielded};
 use crate::tf_buffer::TF_Buffer;
 use crate::tf_datatype::TF_DataType;
 use crate::tf_status::TF_Status;
@@ -24,7 +23,7 @@ pub struct TFE_CustomDeviceTensorHandle {
 }
 
 struct HostHandle {
-    data: HostData,
+    data: OwnedData,
     methods: TFE_CustomDeviceTensorHandle,
 }
 
@@ -43,15 +42,6 @@ impl CustomTensor for HostHandle {
         let size = call_host(|status| unsafe { method(self.data.get(), count(axis), status) })?;
         size.try_into()
             .map_err(|_| error!(InvalidArgument, "a custom handle cannot have size {size}"))
-    }
-}
-
-impl Drop for HostHandle {
-    fn drop(&mut self) {
-        if let Some(deallocator) = self.methods.deallocator {
-            // SAFETY: These are the host's own function and data, which is not used again.
-            fork::unshielded(|| unsafe { deallocator(self.data.get()) });
-        }
     }
 }
 
@@ -74,7 +64,8 @@ pub extern "C" fn TFE_NewCustomDeviceTensorHandle(
     status: Option<&mut TF_Status>,
 ) -> Counted<TFE_TensorHandle> {
     shielded(status, Counted::NULL, || {
-        let tensor = Box::new(HostHandle { data: HostData::new(data), methods });
+        let data = OwnedData::of_host(data, methods.deallocator);
+        let tensor = Box::new(HostHandle { data, methods });
         let (device, dtype) = (device_name.required("device_name")?, DType::from_number(dtype)?);
         ctx.required("the context")?.custom_handle(device, dtype, tensor).map(Counted::give)
     })

@@ -4,11 +4,10 @@ use std::ffi::{c_int, c_void};
 use std::sync::Arc;
 
 use weir_core::Result;
-use weir_kernels::fork;
 use weir_tracing::{Rule, Value};
 
 use crate::eager::c_api::{TFE_Context, TFE_Op, TFE_TensorHandle};
-use crate::ffi::{Counted, HostData, Required, Text, barrier, call_host, count};
+use crate::ffi::{Counted, OwnedData, Required, Text, barrier, call_host, count};
 use crate::tf_status::TF_Status;
 use crate::weir::handles::{self, Results, lent};
 
@@ -44,8 +43,7 @@ type WEIR_CheckedFunction = Option<
 
 struct HostRule {
     function: WEIR_GradientFunction,
-    data: HostData,
-    deleter: Option<unsafe extern "C" fn(*mut c_void)>,
+    data: OwnedData,
 }
 
 impl Rule for HostRule {
@@ -83,15 +81,6 @@ impl Rule for HostRule {
     }
 }
 
-impl Drop for HostRule {
-    fn drop(&mut self) {
-        if let Some(deleter) = self.deleter {
-            // SAFETY: These are the host's own function and data, which is not used again.
-            fork::unshielded(|| unsafe { deleter(self.data.get()) });
-        }
-    }
-}
-
 /// Makes `function` the gradient of every op of this type that the context's tapes record from now
 /// on, also inside functions. A null one brings the op's own gradient back.
 ///
@@ -108,7 +97,7 @@ pub extern "C" fn WEIR_RegisterGradient(
 ) {
     barrier(status, (), || {
         let rule: Arc<dyn Rule> =
-            Arc::new(HostRule { function, data: HostData::new(data), deleter });
+            Arc::new(HostRule { function, data: OwnedData::of_host(data, deleter) });
         let (context, op) = (ctx.required("the context")?, op_type.required("op_type")?);
         weir_tracing::register_gradient(&context, op, function.map(|_| rule))
     });
@@ -134,7 +123,7 @@ pub unsafe extern "C" fn WEIR_AttachGradient(
     status: Option<&mut TF_Status>,
 ) {
     barrier(status, (), || {
-        let rule = Arc::new(HostRule { function, data: HostData::new(data), deleter });
+        let rule = Arc::new(HostRule { function, data: OwnedData::of_host(data, deleter) });
         // SAFETY: The host promises that each array is as long as its count.
         let (inputs, outputs, results) = unsafe {
             (

@@ -6,7 +6,7 @@ use std::ptr;
 use weir_core::{Opaque, Result, bail};
 use weir_op::Device;
 
-use crate::ffi::{HostData, Out, Required, Shared, Text, shielded};
+use crate::ffi::{Out, OwnedData, Required, Shared, Text, shielded};
 use crate::kernels::{DEFAULT_CONTAINER, TF_OpKernelContext, with_call};
 use crate::tf_status::TF_Status;
 
@@ -14,18 +14,9 @@ use crate::tf_status::TF_Status;
 pub struct TF_Device(#[expect(dead_code, reason = "only its address is used")] Device);
 
 #[derive(Debug)]
-struct PluginResource(HostData, Option<unsafe extern "C" fn(*mut c_void)>);
+struct PluginResource(OwnedData);
 
 impl Opaque for PluginResource {}
-
-impl Drop for PluginResource {
-    fn drop(&mut self) {
-        if let Some(delete) = self.1 {
-            // SAFETY: The plugin gets its own resource, once.
-            unsafe { delete(self.0.get()) }
-        }
-    }
-}
 
 /// The resource with this name, which is what `offer` holds if there was none.
 fn find(
@@ -62,7 +53,7 @@ pub extern "C" fn TF_CreatePluginResource(
     delete_func: Option<unsafe extern "C" fn(*mut c_void)>,
     status: Option<&mut TF_Status>,
 ) {
-    let mut offer = Some(PluginResource(HostData::new(plugin_resource), delete_func));
+    let mut offer = Some(PluginResource(OwnedData::of_kernel(plugin_resource, delete_func)));
     shielded(status, (), || {
         find(ctx, container_name, plugin_resource_name, &mut offer)?;
         if offer.is_some() {
@@ -95,12 +86,8 @@ pub extern "C" fn TF_LookupOrCreatePluginResource(
             Err(cause) if cause.code() == weir_core::Code::NotFound => {
                 // SAFETY: The plugin gets its own argument.
                 let made = unsafe { create_func.required("create_func")?(create_func_args) };
-                find(
-                    ctx,
-                    container_name,
-                    plugin_resource_name,
-                    &mut Some(PluginResource(HostData::new(made), delete_func)),
-                )
+                let mut offer = Some(PluginResource(OwnedData::of_kernel(made, delete_func)));
+                find(ctx, container_name, plugin_resource_name, &mut offer)
             }
             found => found,
         };
