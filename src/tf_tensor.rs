@@ -27,66 +27,69 @@ use crate::tf_datatype::TF_DataType;
 use crate::tf_status::TF_Status;
 
 /// A tensor. Its elements stay at one address, where the caller may read and rewrite them.
-pub struct TF_Tensor(HostTensor);
+pub struct TF_Tensor {
+    contents: HostTensor,
+    /// Whether TF_DeleteTensor must leave the handle alone, whatever it holds by then.
+    is_on_loan: bool,
+}
 
 impl TF_Tensor {
     #[inline]
+    fn new(contents: HostTensor) -> Self {
+        Self { contents, is_on_loan: false }
+    }
+
+    #[inline]
     pub(crate) fn expose(tensor: Tensor) -> Result<Box<Self>> {
-        Ok(Box::new(Self(HostTensor::expose(tensor)?)))
+        Ok(Box::new(Self::new(HostTensor::expose(tensor)?)))
     }
 
     pub(crate) fn borrow(dtype: DType, dims: Dims, memory: HostMemory) -> Result<Box<Self>> {
-        Ok(Box::new(Self(HostTensor::borrow(dtype, dims, memory)?)))
+        Ok(Box::new(Self::new(HostTensor::borrow(dtype, dims, memory)?)))
     }
 
     pub(crate) fn share(tensor: Tensor) -> Result<Box<Self>> {
-        Ok(Box::new(Self(HostTensor::share(tensor)?)))
+        Ok(Box::new(Self::new(HostTensor::share(tensor)?)))
     }
 
     #[inline]
     pub(crate) fn lend(tensor: &Tensor) -> Result<Box<Self>> {
-        HostTensor::lend(tensor, Self)
+        HostTensor::lend(tensor, Self::new)
     }
 
     /// Like [`Self::lend`], for a handle that stays ours even if the plugin deletes it.
     pub(crate) fn on_loan(tensor: &Tensor) -> Result<Box<Self>> {
         let mut lent = Self::lend(tensor)?;
-        lent.0.is_on_loan = true;
+        lent.is_on_loan = true;
         Ok(lent)
     }
 
     pub(crate) fn aliasing(tensor: &HostTensor) -> Box<Self> {
-        Box::new(Self(tensor.alias()))
+        Box::new(Self::new(tensor.alias()))
     }
 
     #[inline]
     pub(crate) fn value(&self) -> Result<Tensor> {
-        self.0.value()
+        self.contents.value()
     }
 
     #[inline]
     pub(crate) fn lent_value(&self) -> Option<&Tensor> {
-        self.0.lent_value()
+        self.contents.lent_value()
     }
 
     pub(crate) fn shared_value(&self) -> Result<Tensor> {
-        self.0.shared_value()
+        self.contents.shared_value()
     }
 
     pub(crate) fn assign(&mut self, tensor: Tensor) -> Result<()> {
-        self.replace(HostTensor::expose(tensor)?);
+        self.contents = HostTensor::expose(tensor)?;
         Ok(())
     }
 
     /// Like [`Self::assign`], for elements that stay in a device's memory.
     pub(crate) fn leave_on_device(&mut self, tensor: Tensor) {
-        self.replace(HostTensor::out_of_reach(tensor));
-    }
-
-    /// Gives the old contents. A handle that is on loan stays so, or it could be freed twice.
-    fn replace(&mut self, mut contents: HostTensor) -> HostTensor {
-        contents.is_on_loan = mem::take(&mut self.0.is_on_loan);
-        mem::replace(&mut self.0, contents)
+        self.contents = HostTensor::out_of_reach(tensor);
     }
 }
 
@@ -105,9 +108,9 @@ pub(crate) unsafe fn read_dims(dims: *const i64, num_dims: c_int) -> Result<Dims
 /// It is dropped in its box, since moving it out would be much of a small run.
 #[inline]
 fn release(tensor: Box<TF_Tensor>) {
-    if tensor.0.is_on_loan {
+    if tensor.is_on_loan {
         mem::forget(tensor);
-    } else if tensor.0.holds_objects() {
+    } else if tensor.contents.holds_objects() {
         barrier(None, (), move || {
             drop(tensor);
             Ok(())
@@ -144,7 +147,7 @@ pub unsafe extern "C" fn TF_NewTensor(
                 )
             };
             let tensor = HostTensor::adopt(DType::from_number(dtype)?, dims?, memory)?;
-            Ok(Some(Box::new(TF_Tensor(tensor))))
+            Ok(Some(Box::new(TF_Tensor::new(tensor))))
         })
     })
 }
@@ -167,7 +170,8 @@ pub unsafe extern "C" fn TF_AllocateTensor(
     catch(None, None, || {
         // SAFETY: The host promises `num_dims` sizes.
         let dims = unsafe { read_dims(dims, num_dims) }?;
-        Ok(Some(Box::new(TF_Tensor(HostTensor::allocate(DType::from_number(dtype)?, dims, len)?))))
+        let tensor = HostTensor::allocate(DType::from_number(dtype)?, dims, len)?;
+        Ok(Some(Box::new(TF_Tensor::new(tensor))))
     })
 }
 
@@ -175,7 +179,11 @@ pub unsafe extern "C" fn TF_AllocateTensor(
 /// Either way, the caller still frees `tensor`.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_TensorMaybeMove(tensor: Shared<TF_Tensor>) -> Shared<TF_Tensor> {
-    if tensor.get().is_some_and(|tensor| tensor.0.is_exclusive()) { tensor } else { Shared::NULL }
+    if tensor.get().is_some_and(|tensor| tensor.contents.is_exclusive()) {
+        tensor
+    } else {
+        Shared::NULL
+    }
 }
 
 /// Frees a tensor.
@@ -189,7 +197,7 @@ pub extern "C" fn TF_DeleteTensor(tensor: Option<Box<TF_Tensor>>) {
 /// Returns the type of the elements.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_TensorType(tensor: Option<&TF_Tensor>) -> TF_DataType {
-    tensor.map_or(0, |tensor| tensor.0.dtype as TF_DataType)
+    tensor.map_or(0, |tensor| tensor.contents.dtype as TF_DataType)
 }
 
 /// Gives the same bytes another shape. A tensor whose shape needs more bytes cannot be fed.
@@ -203,7 +211,7 @@ pub unsafe extern "C" fn TF_SetShape(
         // SAFETY: The host promises `num_dims` sizes.
         let dims = unsafe { read_dims(dims, num_dims) }?;
         element_count(&dims)?;
-        tensor.required("tensor")?.0.dims = dims;
+        tensor.required("tensor")?.contents.dims = dims;
         Ok(())
     });
 }
@@ -211,32 +219,32 @@ pub unsafe extern "C" fn TF_SetShape(
 /// Returns the number of dimensions.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_NumDims(tensor: Option<&TF_Tensor>) -> c_int {
-    tensor.map_or(0, |tensor| count(tensor.0.dims.len()))
+    tensor.map_or(0, |tensor| count(tensor.contents.dims.len()))
 }
 
 /// Returns the size of one dimension, or -1 if there is no such dimension.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_Dim(tensor: Option<&TF_Tensor>, dim_index: c_int) -> i64 {
-    let size = tensor.and_then(|tensor| nth(&tensor.0.dims[..], dim_index));
+    let size = tensor.and_then(|tensor| nth(&tensor.contents.dims[..], dim_index));
     size.map_or(-1, |&size| size as i64)
 }
 
 /// Returns the number of bytes at TF_TensorData.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_TensorByteSize(tensor: Option<&TF_Tensor>) -> usize {
-    tensor.map_or(0, |tensor| tensor.0.len)
+    tensor.map_or(0, |tensor| tensor.contents.len)
 }
 
 /// Returns the elements, which the tensor still owns. Null for a fetched resource or variant.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_TensorData(tensor: Option<&TF_Tensor>) -> *mut c_void {
-    tensor.map_or(ptr::null_mut(), |tensor| tensor.0.data.cast())
+    tensor.map_or(ptr::null_mut(), |tensor| tensor.contents.data.cast())
 }
 
 /// Returns the product of the dimensions.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_TensorElementCount(tensor: Option<&TF_Tensor>) -> i64 {
-    tensor.map_or(0, |tensor| tensor.0.dims.iter().product::<usize>() as i64)
+    tensor.map_or(0, |tensor| tensor.contents.dims.iter().product::<usize>() as i64)
 }
 
 /// Makes `to` share the bytes of `from`, as elements of `dtype` with the shape given. The sizes in
@@ -253,10 +261,10 @@ pub unsafe extern "C" fn TF_TensorBitcastFrom(
     catch(status, (), || {
         // SAFETY: The host promises null or a live tensor, and `num_new_dims` sizes.
         let (from, dims) = unsafe { (from.as_ref(), read_dims(new_dims, num_new_dims)?) };
-        let view = from.required("from")?.0.bitcast(DType::from_number(dtype)?, dims)?;
+        let view = from.required("from")?.contents.bitcast(DType::from_number(dtype)?, dims)?;
         // SAFETY: The same promise. `to` may be `from`, which is no longer borrowed.
-        let earlier = unsafe { to.as_mut() }.required("to")?.replace(view);
-        release(Box::new(TF_Tensor(earlier)));
+        let to = unsafe { to.as_mut() }.required("to")?;
+        release(Box::new(TF_Tensor::new(mem::replace(&mut to.contents, view))));
         Ok(())
     });
 }
@@ -264,7 +272,7 @@ pub unsafe extern "C" fn TF_TensorBitcastFrom(
 /// Returns whether TF_TensorData is a multiple of TF_TensorDefaultAlignment. Strings always count.
 #[unsafe(no_mangle)]
 pub extern "C" fn TF_TensorIsAligned(tensor: Option<&TF_Tensor>) -> bool {
-    tensor.is_some_and(|TF_Tensor(tensor)| {
-        tensor.dtype == DType::String || tensor.data.addr().is_multiple_of(ALIGNMENT)
+    tensor.is_some_and(|TF_Tensor { contents, .. }| {
+        contents.dtype == DType::String || contents.data.addr().is_multiple_of(ALIGNMENT)
     })
 }

@@ -177,6 +177,18 @@ def test_the_plugin_adds_inside_variants(eager):
 
 
 @weir_only
+def test_the_plugin_may_delete_a_lent_tensor_whose_contents_it_has_replaced(eager):
+    def add(_, a, b, out):
+        np.add(floats(a), floats(b), out=floats(out))
+        call(tf.TF_TensorBitcastFrom, b, tf.TF_FLOAT, a, [1], 1)
+        for tensor in a, b, out:
+            tf.TF_DeleteTensor(tensor)
+
+    work = callback(TENSORS.format(", TF_Tensor *"), add)
+    assert applied_to_a_list(eager, tf.TF_AddNVariant, work, 2) == [[2], [4]]
+
+
+@weir_only
 def test_the_plugin_makes_the_zeros_inside_variants(eager):
     assert applied_to_a_list(
         eager, tf.TF_ZerosLikeVariant, leaf(lambda _, out: out.fill(7)), 1

@@ -24,8 +24,6 @@ pub struct HostTensor {
     owned_strings: usize,
     /// Whether the memory is ours and no other handle has shared it.
     exclusive: AtomicBool,
-    /// Whether TF_DeleteTensor must leave it alone.
-    pub is_on_loan: bool,
 }
 
 impl HostTensor {
@@ -88,8 +86,8 @@ impl HostTensor {
 
     #[inline]
     fn over(dtype: DType, dims: Dims, (data, len): (*mut u8, usize), memory: Tensor) -> Self {
-        let (owned_strings, exclusive, is_on_loan) = Default::default();
-        Self { dtype, dims, data, len, memory, owned_strings, exclusive, is_on_loan }
+        let (owned_strings, exclusive) = Default::default();
+        Self { dtype, dims, data, len, memory, owned_strings, exclusive }
     }
 
     /// A handle to the elements of `tensor` where they are.
