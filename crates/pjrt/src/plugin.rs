@@ -6,7 +6,7 @@ use std::slice;
 
 use libloading::Library;
 use parking_lot::Mutex;
-use weir_core::{Code, Error, Result, bail, error};
+use weir_core::{Code, Error, Ledger, Result, bail, error};
 use weir_kernels::fork::{self, unshielded};
 
 use crate::table::{
@@ -123,13 +123,21 @@ pub(crate) unsafe fn lent<'a, T>(first: *const T, len: usize) -> &'a [T] {
     if first.is_null() { &[] } else { unsafe { slice::from_raw_parts(first, len) } }
 }
 
-fn functions(path: &Path) -> Result<&'static [Option<Function>]> {
-    let (shown, entry) = (path.display(), Plugin::ENTRY);
+/// Opens each file once and for good. Even one that is refused may have started threads in its code.
+fn library(path: &Path) -> Result<&'static Library> {
+    static OPENED: Ledger<Library> = Ledger::new();
+    let name = format!("{path:?}");
+    if let Some(known) = OPENED.all(&name).next() {
+        return Ok(known);
+    }
     // SAFETY: The host vouches for the constructors of a library that it names.
-    let library = unshielded(|| unsafe { Library::new(path) })
+    let opened = unshielded(|| unsafe { Library::new(path) })
         .map_err(|failure| error!(NotFound, "{}", failure.source().unwrap_or(&failure)))?;
-    // Its code may be in use for as long as the process runs.
-    let library = Box::leak(Box::new(library));
+    Ok(OPENED.add(&name, opened))
+}
+
+fn functions(path: &Path) -> Result<&'static [Option<Function>]> {
+    let (library, shown, entry) = (library(path)?, path.display(), Plugin::ENTRY);
     // SAFETY: A function of this name has this type.
     let get = unsafe { library.get::<unsafe extern "C" fn() -> *const Head>(entry) }
         .map_err(|_| error!(NotFound, "not a PJRT plugin: there is no {entry} in '{shown}'"))?;
