@@ -25,6 +25,11 @@ from python_tests.wire import FLOAT, field, node, number
 ISOLATED = number(15, 1)
 
 
+def placed(encoded, device):
+    """Gives a device to a node of less than 128 bytes."""
+    return field(1, encoded[2:] + field(4, device.encode()))
+
+
 @pytest.fixture(scope="module")
 def cluster():
     with Cluster(worker=2, ps=1) as cluster:
@@ -131,6 +136,17 @@ def test_the_graph_can_grow(session):
     assert session.get("added", x=2.0) == 9
 
 
+def test_many_fetches_from_several_tasks_keep_their_order(cluster):
+    graph = node("x0", "Placeholder", dtype=FLOAT)
+    for n in range(1, 300):
+        add = node(f"x{n}", "AddV2", f"x{n - 1}", "x0", T=FLOAT)
+        graph += placed(add, [A, B, PS][n // 100])
+    order = [*range(299, 0, -1), 150, 1]
+    with Remote(cluster.target("worker"), graph=graph) as session:
+        results = session.run_all([f"x{n}" for n in order], {"x0": np.array(1, np.float32)})
+    assert results == [n + 1 for n in order]
+
+
 def test_a_partial_run_spans_tasks(session):
     x, y, early, late = map(session.output, ["x", "y", "early", "late"])
     name = ffi.new("char **")
@@ -172,9 +188,7 @@ KEEPS_THE_JOB = weir_peer(0, "TensorFlow's soft placement never leaves the job")
     "device", ["/device:CPU:7", pytest.param("/job:gone", marks=KEEPS_THE_JOB)]
 )
 def test_a_device_that_the_cluster_lacks_is_refused_unless_placement_is_soft(cluster, device):
-    graph = node("x", "Placeholder", dtype=FLOAT) + field(
-        1, node("y", "Neg", "x", T=FLOAT)[2:] + field(4, device.encode())
-    )
+    graph = node("x", "Placeholder", dtype=FLOAT) + placed(node("y", "Neg", "x", T=FLOAT), device)
     with (
         Remote(cluster.target("worker"), graph=graph) as strict,
         fails("INVALID_ARGUMENT", phrase=device),

@@ -16,7 +16,7 @@ use weir_rpc::{Peer, Promise, Reactor, milliseconds, within};
 use weir_runtime::{Master, Request, RunOptions, SharedGraph};
 
 use crate::ids::fresh_id;
-use crate::tensors::Customs;
+use crate::tensors::{Customs, by_name};
 use crate::view::KnownDevice;
 use crate::worker::stored_error;
 
@@ -188,12 +188,12 @@ impl Master for RemoteSession {
         };
         let response = self.call(request, timeout)?;
         stored_error(response.status_code, &response.status_error_message)?;
+        let tensors = by_name(response.tensor);
         let fetched = |name: &String| {
-            let found = response.tensor.iter().find(|named| named.name == *name);
             let missing = || error!(Internal, "the master has left out the fetch '{name}'");
-            self.customs.import(found.and_then(|named| named.tensor.as_ref()).ok_or_else(missing)?)
+            self.customs.import(tensors.get(name).ok_or_else(missing)?)
         };
-        Ok((fetches.iter().map(fetched).collect::<Result<_>>()?, response.metadata.clone()))
+        Ok((fetches.iter().map(fetched).collect::<Result<_>>()?, response.metadata))
     }
 
     fn start_partial_run(&self, graph: &SharedGraph, request: &Request<'_>) -> Result<String> {

@@ -12,6 +12,7 @@ use weir_graph::decode;
 use weir_proto::{
     Message, ResourceHandleProto, TensorProto, TensorShapeProto, VariantTensorDataProto,
 };
+use weir_rpc::wire::NamedTensor;
 
 use crate::ids::fresh_handle;
 
@@ -46,6 +47,10 @@ pub fn elements(tensor: &Tensor) -> Result<Bytes> {
 pub fn dims_of(shape: &TensorShapeProto) -> Result<Dims> {
     let shape = PartialShape::from_proto(shape)?;
     shape.to_known().ok_or_else(|| error!(InvalidArgument, "no tensor has the shape {shape}"))
+}
+
+pub fn by_name(tensors: Vec<NamedTensor>) -> FxHashMap<String, TensorProto> {
+    tensors.into_iter().filter_map(|named| Some((named.name, named.tensor?))).collect()
 }
 
 /// Turns tensors into messages and back, and remembers the resources whose names it has given out.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use weir_core::{Bytes, DeviceName, Result, error};
 use weir_proto::{StepStats, TensorProto};
 use weir_rpc::wire::*;
@@ -9,7 +10,8 @@ use weir_rpc::{Reply, Request, all};
 
 use crate::host::Host;
 use crate::ids::fresh_id;
-use crate::split::GraphPart;
+use crate::split::{GraphPart, Port};
+use crate::tensors::by_name;
 use crate::view::View;
 use crate::worker::{self, stored_error};
 
@@ -34,7 +36,7 @@ pub struct Run {
 pub struct Round {
     /// By position among the feeds.
     pub values: Vec<Option<TensorProto>>,
-    /// Positions among the fetches.
+    /// Positions among the fetches, each at most once.
     pub wanted: Vec<usize>,
     pub is_partial: bool,
     pub is_last: bool,
@@ -112,12 +114,13 @@ impl Parts {
 impl Run {
     pub async fn advance(&self, round: Round) -> Result<Fetched> {
         let Parts { view, parts } = &*self.parts;
+        let wanted: FxHashSet<usize> = round.wanted.iter().copied().collect();
         let run = |(part, handle): &(GraphPart, String)| {
             let sent = part.feeds.iter().filter_map(|port| {
                 let tensor = round.values.get(port.position)?.clone()?;
                 Some(NamedTensor { name: port.key.clone(), tensor: Some(tensor) })
             });
-            let asked = part.fetches.iter().filter(|port| round.wanted.contains(&port.position));
+            let asked = part.fetches.iter().filter(|port| wanted.contains(&port.position));
             let request = RunGraphRequest {
                 session_handle: view.session.clone(),
                 create_worker_session_called: !view.session.is_empty(),
@@ -140,16 +143,18 @@ impl Run {
         };
         let responses = all(parts.iter().map(run).collect()).await?;
 
-        let fetched = |position: &usize| {
-            let found = parts.iter().zip(&responses).find_map(|((part, _), response)| {
-                let port = part.fetches.iter().find(|port| port.position == *position)?;
-                response.recv.iter().find(|named| named.name == port.key)?.tensor.clone()
-            });
-            found.ok_or_else(|| error!(Internal, "a worker has left out a fetch"))
-        };
+        let mut by_position = FxHashMap::<usize, TensorProto>::default();
+        let mut dev_stats = Vec::new();
+        for ((part, _), response) in parts.iter().zip(responses) {
+            let mut by_key = by_name(response.recv);
+            let found = |port: &Port| Some((port.position, by_key.remove(&port.key)?));
+            by_position.extend(part.fetches.iter().filter_map(found));
+            dev_stats.extend(response.step_stats.into_iter().flat_map(|it| it.dev_stats));
+        }
+        let missing = || error!(Internal, "a worker has left out a fetch");
+        let fetched = |position: &usize| by_position.remove(position).ok_or_else(missing);
         let tensors = round.wanted.iter().map(fetched).collect::<Result<_>>()?;
-        let stats = responses.into_iter().flat_map(|it| it.step_stats).flat_map(|it| it.dev_stats);
-        Ok((tensors, round.traces.then(|| StepStats { dev_stats: stats.collect() })))
+        Ok((tensors, round.traces.then_some(StepStats { dev_stats })))
     }
 }
 

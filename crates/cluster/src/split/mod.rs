@@ -11,7 +11,7 @@ mod open;
 mod place;
 
 pub use cut::{Part, address};
-pub use encode::GraphPart;
+pub use encode::{GraphPart, Port};
 pub use flat::Flat;
 pub use open::callees;
 pub use place::Placer;
