@@ -152,6 +152,8 @@ impl Leader {
         if instance.form != form
             && (instance.present.is_empty() || instance.present.contains(&rank))
         {
+            let cause = error!(Aborted, "{device} has started collective instance {key} over");
+            instance.source.settle(Err(cause));
             *instance = Instance { form: form.clone(), ..Instance::default() };
         }
         if (instance.form.0, instance.form.1) != (form.0, form.1) {

@@ -16,6 +16,11 @@ fn device(task: u32, incarnation: u64) -> DeviceAttributes {
     DeviceAttributes { name, device_type: "CPU".into(), incarnation, ..Default::default() }
 }
 
+fn enrol(leader: &Remote, device: DeviceAttributes) -> Result<CompleteGroupResponse> {
+    let request = CompleteGroupRequest { group_key: 1, group_size: 2, ..Default::default() };
+    leader.call(CompleteGroupRequest { device_attributes: Some(device), ..request })
+}
+
 struct Fellow {
     incarnation: Mutex<u64>,
     probed: Sender<()>,
@@ -62,15 +67,10 @@ impl Pair {
         })
     }
 
-    fn enrol(&self, device: DeviceAttributes) -> Result<CompleteGroupResponse> {
-        let request = CompleteGroupRequest { group_key: 1, group_size: 2, ..Default::default() };
-        self.leader.call(CompleteGroupRequest { device_attributes: Some(device), ..request })
-    }
-
     fn await_broadcast(&self) -> Result<CompleteInstanceResponse> {
         thread::scope(|scope| {
-            scope.spawn(|| self.enrol(device(1, 5)).unwrap());
-            self.enrol(device(0, 4)).unwrap();
+            scope.spawn(|| enrol(&self.leader, device(1, 5)).unwrap());
+            enrol(&self.leader, device(0, 4)).unwrap();
         });
         let request = CompleteInstanceRequest { r#type: 1, group_key: 1, ..Default::default() };
         self.leader.call(CompleteInstanceRequest { device: device(0, 4).name, ..request })
@@ -79,7 +79,7 @@ impl Pair {
 
 #[test]
 fn a_group_fails_once_too_few_tasks_are_left_for_it() {
-    let error = Pair::error_of(|it| it.enrol(device(0, 4)), |it| it.reactor.stop());
+    let error = Pair::error_of(|it| enrol(&it.leader, device(0, 4)), |it| it.reactor.stop());
     assert_eq!(error.code(), Code::Unavailable, "{error}");
 }
 
@@ -93,4 +93,30 @@ fn a_broadcast_fails_once_its_source_is_killed() {
 fn a_broadcast_fails_once_its_source_has_restarted() {
     let error = Pair::error_of(Pair::await_broadcast, |it| *it.fellow.incarnation.lock() = 6);
     assert_eq!(error.code(), Code::Aborted, "{error}");
+}
+
+#[test]
+fn a_wait_for_a_broadcast_ends_when_its_instance_starts_over() {
+    let (leader, (done, outcomes)) = (&Remote::start(""), channel());
+    let ask = |task: u32, data_type: i32| {
+        let (device, is_source) = (device(task, 1).name, task == 1);
+        let request = CompleteInstanceRequest { r#type: 1, group_key: 1, ..Default::default() };
+        leader.call(CompleteInstanceRequest { device, data_type, is_source, ..request })
+    };
+    thread::scope(|scope| {
+        for task in [0, 1] {
+            scope.spawn(move || enrol(leader, device(task, 1)).unwrap());
+        }
+    });
+    thread::scope(|scope| {
+        // Whichever comes second starts the instance over, with its own type.
+        for (own, other) in [(1, 2), (2, 1)] {
+            let (done, ask) = (done.clone(), &ask);
+            scope.spawn(move || done.send((other, ask(0, own))).unwrap());
+        }
+        let (current, outcome) = outcomes.recv().unwrap();
+        assert_eq!(outcome.unwrap_err().code(), Code::Aborted);
+        ask(1, current).unwrap();
+        assert_eq!(outcomes.recv().unwrap().1.unwrap().source_rank, 1);
+    });
 }
