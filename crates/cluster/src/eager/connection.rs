@@ -37,6 +37,8 @@ pub struct Connection {
     pub(super) server: Mutex<Option<Arc<Server>>>,
     pub(super) is_served: bool,
     pub(super) members: RwLock<Arc<Members>>,
+    /// Held for the whole of an update, which waits for the workers.
+    pub(super) updating: Mutex<()>,
     pub(super) plans: Plans,
     pub(super) failures: Arc<Failures>,
     /// How often the workers must hear from it, if they ever drop it.
@@ -77,9 +79,20 @@ impl Connection {
             Members { view, view_id: 0, devices: Arc::default(), workers: BTreeMap::new() };
         // The ops that a worker starts must not have the numbers of its client's.
         let next_op = AtomicI64::new(if is_served { fresh_id() / 4 + (1 << 61) } else { 1 });
-        let (members, server, (plans, failures, heartbeat)) =
+        let (members, server, (updating, plans, failures, heartbeat)) =
             (RwLock::new(Arc::new(members)), Mutex::new(server), Default::default());
-        Arc::new(Self { host, id, server, is_served, members, plans, failures, heartbeat, next_op })
+        Arc::new(Self {
+            host,
+            id,
+            server,
+            is_served,
+            members,
+            updating,
+            plans,
+            failures,
+            heartbeat,
+            next_op,
+        })
     }
 
     pub fn of(context: &Context) -> Option<Arc<Self>> {

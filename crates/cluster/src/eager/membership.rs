@@ -4,17 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-use weir_core::{Bytes, DeviceName, Result, bail, ensure, error};
+use weir_core::{Bytes, DeviceName, Result, bail, ensure};
 use weir_eager::{Context, RemoteDevice};
 use weir_rpc::wire::*;
-use weir_rpc::{Peer, Reactor, Reply, Request, all, shielded, within};
+use weir_rpc::{Peer, Reactor, Reply, Request, all, within};
 
 use super::connection::{Connection, Members};
 use super::worker::Worker;
 use crate::coordination::Coordination;
 use crate::ids::fresh_id;
-use crate::roster::{Roster, parse_task};
+use crate::roster::Roster;
 use crate::server::{Berth, Server};
 use crate::step::Step;
 use crate::view::{KnownDevice, View, survey};
@@ -72,11 +71,13 @@ pub fn enable_collectives(context: &Context, def: Bytes) -> Result<()> {
 
 /// Adds, removes and replaces workers. What the others hold stays.
 pub fn update(context: &Context, def: Bytes, terms: Terms) -> Result<()> {
-    static UPDATING: Mutex<()> = Mutex::new(());
     let Some(connection) = Connection::of(context).filter(|it| it.id != 0) else {
         bail!(FailedPrecondition, "the context has no cluster to update: set a ServerDef first");
     };
-    let (roster, _turn) = (Arc::new(Roster::for_server(def)?), UPDATING.lock());
+    let roster = Arc::new(Roster::for_server(def)?);
+    // In a forked child, the lock may belong to a thread that is gone.
+    connection.host.reactor.check()?;
+    let _turn = connection.updating.lock();
     let (host, context_id, old) = (&connection.host, connection.id, connection.members());
     let own = &old.view.roster.own;
     ensure!(roster.own == *own, "an update cannot turn the client {own} into {}", roster.own);
@@ -218,7 +219,7 @@ impl Connection {
     }
 
     /// Calls all of `tasks` at once, and gives every reply.
-    fn ask_each<R: Request>(
+    pub(super) fn ask_each<R: Request>(
         &self,
         view: &View,
         tasks: &[&DeviceName],
@@ -261,35 +262,6 @@ impl Connection {
         _ = self.ask_each(&members.view, tasks, Some(FAREWELL), request);
     }
 
-    /// From now on, lets the workers hear from the context more often than once in `seconds`.
-    fn keep_alive(&self, seconds: i32) {
-        let Ok(seconds @ 1..) = u64::try_from(seconds) else { return };
-        let period = Duration::from_secs(seconds) / 3;
-        self.heartbeat.send_if_modified(|known| {
-            let is_shorter = known.is_none_or(|known| period < known);
-            *known = if is_shorter { Some(period) } else { *known };
-            is_shorter
-        });
-    }
-
-    /// Sends the keep-alives for as long as the connection lasts.
-    fn start_heartbeat(self: &Arc<Self>) {
-        let (connection, mut periods) = (Arc::downgrade(self), self.heartbeat.subscribe());
-        self.host.reactor.spawn(async move {
-            loop {
-                let period = periods.borrow_and_update().unwrap_or(Duration::from_secs(3600));
-                if let Ok(Err(_)) = tokio::time::timeout(period, periods.changed()).await {
-                    return;
-                }
-                let members = shielded(|| connection.upgrade().map(|it| it.members()));
-                for worker in members.iter().flat_map(|it| it.workers.values()).cloned() {
-                    let request = KeepAliveRequest { context_id: worker.context_id };
-                    tokio::spawn(async move { worker.peer.call(request).await });
-                }
-            }
-        });
-    }
-
     /// In a cluster with one client, nobody waits for the agents.
     pub(super) fn coordinate_in_background(&self, roster: &Arc<Roster>) -> Result<()> {
         if let Some(agent) = Coordination::start(&self.host, roster)? {
@@ -324,33 +296,5 @@ impl Connection {
             self.host.agent().into_iter().for_each(|agent| agent.leave());
             server.stop();
         }
-    }
-
-    /// Whether `task` answers.
-    pub fn is_alive(context: &Context, task: &str) -> Result<bool> {
-        Self::status_of(context, task, None).map(|status| status.is_ok())
-    }
-
-    /// Fails if `task` does not answer, or has restarted since it joined a group with this one.
-    pub fn check_health(context: &Context, task: &str, limit: Option<Duration>) -> Result<()> {
-        let devices = Self::status_of(context, task, limit)??;
-        Self::of(context).map_or(Ok(()), |it| it.host.hub().check_members(&devices))
-    }
-
-    fn status_of(
-        context: &Context,
-        task: &str,
-        limit: Option<Duration>,
-    ) -> Result<Result<Vec<KnownDevice>>> {
-        let connection = Self::of(context)
-            .ok_or_else(|| error!(InvalidArgument, "the context is in no cluster"))?;
-        let (view, task) = (connection.members().view.clone(), parse_task(task)?);
-        if view.is_own(&task) {
-            return Ok(Ok(Vec::new()));
-        }
-        let replies = connection.ask_each(&view, &[&task], limit, |_| GetStatusRequest {})?;
-        let devices =
-            replies.into_iter().map(|reply| KnownDevice::parse_all(&reply?.device_attributes));
-        Ok(devices.collect::<Result<Vec<_>>>().map(|devices| devices.concat()))
     }
 }

@@ -10,6 +10,8 @@ mod calls;
 mod components;
 mod connection;
 mod copies;
+mod health;
+mod heartbeat;
 mod items;
 mod membership;
 mod outbox;
