@@ -26,6 +26,21 @@ def device_names(devices):
     return sorted(name for name in names if ":CPU:" in name)
 
 
+def owned(handle):
+    """It is deleted when it is collected, or by `ffi.release`."""
+    return ffi.gc(handle, tf.TFE_DeleteTensorHandle)
+
+
+def handle_of(item):
+    """A Python float is a float32, an int an int32, and bytes a string. A list stays a list."""
+    if isinstance(item, ffi.CData):
+        return item
+    if isinstance(item, list):
+        return [handle_of(it) for it in item]
+    array = np.asarray(item, {float: np.float32, int: np.int32, bytes: object}.get(type(item)))
+    return owned(call(tf.TFE_NewTensorHandle, to_tensor(array)))
+
+
 def value(handle):
     return to_array(ffi.gc(call(tf.TFE_TensorHandleResolve, handle), tf.TF_DeleteTensor))
 
@@ -34,7 +49,19 @@ def device(handle):
     return text(call(tf.TFE_TensorHandleBackingDeviceName, handle))
 
 
+def set_list_attr(op, name, items):
+    """None stands for a shape of unknown rank."""
+    count = len(items)
+    if items and isinstance(items[0], Type):
+        tf.TFE_OpSetAttrTypeList(op, name, items, count)
+    elif items and items[0] is None:
+        call(tf.TFE_OpSetAttrShapeList, op, name, [ffi.NULL] * count, [-1] * count, count)
+    else:
+        tf.TFE_OpSetAttrIntList(op, name, items, count)
+
+
 def set_attr(op, name, attr):
+    """A tuple is a shape."""
     if isinstance(attr, Type):
         tf.TFE_OpSetAttrType(op, name, attr)
     elif isinstance(attr, bytes):
@@ -42,11 +69,32 @@ def set_attr(op, name, attr):
     elif isinstance(attr, tuple):
         call(tf.TFE_OpSetAttrShape, op, name, attr, len(attr))
     elif isinstance(attr, list):
-        tf.TFE_OpSetAttrIntList(op, name, attr, len(attr))
+        set_list_attr(op, name, attr)
     elif isinstance(attr, float):
         tf.TFE_OpSetAttrFloat(op, name, attr)
     else:
         tf.TFE_OpSetAttrInt(op, name, attr)
+
+
+def execute(context, name, *inputs, on="", cancellation=None, outputs=None, **attrs):
+    """Gives the handles of the outputs. An input that is a list is a list argument."""
+    handles = [handle_of(item) for item in inputs]
+    with ffi.gc(call(tf.TFE_NewOp, context, name.encode()), tf.TFE_DeleteOp) as op:
+        call(tf.TFE_OpSetDevice, op, on.encode())
+        for key, attr in attrs.items():
+            set_attr(op, key.encode(), attr)
+        for item in handles:
+            if isinstance(item, list):
+                call(tf.TFE_OpAddInputList, op, item, len(item))
+            else:
+                call(tf.TFE_OpAddInput, op, item)
+        if cancellation:
+            call(tf.TFE_OpSetCancellationManager, op, cancellation)
+        # TensorFlow wants the exact number for a remote op.
+        count = ffi.new("int *", OUTPUT_COUNTS.get(name, 1) if outputs is None else outputs)
+        results = ffi.new("TFE_TensorHandle *[]", count[0] + 1)
+        call(tf.TFE_Execute, op, results, count)
+    return [owned(result) for result in results[0 : count[0]]]
 
 
 class Eager:
@@ -66,47 +114,29 @@ class Eager:
         call(tf.TFE_ContextAsyncWait, self.context)
 
     def keep(self, handle):
+        """Takes one that is `owned`."""
         self.handles.append(handle)
         return handle
 
     def drop_handles(self):
         while self.handles:
-            tf.TFE_DeleteTensorHandle(self.handles.pop())
+            ffi.release(self.handles.pop())
 
     def handle(self, item):
-        """A Python float is a float32, and an int an int32."""
-        if isinstance(item, ffi.CData):
-            return item
-        array = np.asarray(item, {float: np.float32, int: np.int32}.get(type(item)))
-        return self.keep(call(tf.TFE_NewTensorHandle, to_tensor(array)))
+        if isinstance(item, list):
+            return [self.handle(it) for it in item]
+        return item if isinstance(item, ffi.CData) else self.keep(handle_of(item))
 
     def copy(self, item, target):
-        handle = self.handle(item)
-        return self.keep(
-            call(tf.TFE_TensorHandleCopyToDevice, handle, self.context, target.encode())
-        )
+        arguments = self.handle(item), self.context, target.encode()
+        return self.keep(owned(call(tf.TFE_TensorHandleCopyToDevice, *arguments)))
 
-    def run(self, name, *inputs, on="", cancellation=None, outputs=None, **attrs):
-        """Gives the first output. An input that is a list is a list argument."""
-        op = call(tf.TFE_NewOp, self.context, self.functions.get(name, name).encode())
-        try:
-            call(tf.TFE_OpSetDevice, op, on.encode())
-            for key, attr in attrs.items():
-                set_attr(op, key.encode(), attr)
-            for item in inputs:
-                if isinstance(item, list):
-                    call(tf.TFE_OpAddInputList, op, [self.handle(it) for it in item], len(item))
-                else:
-                    call(tf.TFE_OpAddInput, op, self.handle(item))
-            if cancellation:
-                call(tf.TFE_OpSetCancellationManager, op, cancellation)
-            # TensorFlow wants the exact number for a remote op.
-            count = ffi.new("int *", OUTPUT_COUNTS.get(name, 1) if outputs is None else outputs)
-            outputs = ffi.new("TFE_TensorHandle *[]", count[0] + 1)
-            call(tf.TFE_Execute, op, outputs, count)
-        finally:
-            tf.TFE_DeleteOp(op)
-        return next(iter([self.keep(output) for output in outputs[0 : count[0]]]), None)
+    def run(self, name, *inputs, **options):
+        """Gives the first output, if there is one."""
+        name, inputs = self.functions.get(name, name), map(self.handle, inputs)
+        outputs = execute(self.context, name, *inputs, **options)
+        self.handles += outputs
+        return outputs[0] if outputs else None
 
     def get(self, name, *inputs, **options):
         return value(self.run(name, *inputs, **options))

@@ -18,6 +18,21 @@ def fails(*codes, phrase="", within=None):
     assert within is None or time.monotonic() - start < within
 
 
+def failure(function, *arguments, **keywords):
+    """The code and the message of a call that must fail."""
+    with pytest.raises(Failure) as caught:
+        function(*arguments, **keywords)
+    return caught.value.code, str(caught.value)
+
+
+def code_of(function, *arguments):
+    try:
+        function(*arguments)
+    except Failure as caught:
+        return caught.code
+    return "OK"
+
+
 def eventually(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not condition():

@@ -7,7 +7,8 @@ import zipfile
 import numpy as np
 import pytest
 
-from python_tests.binding import MODELS, Failure, Model
+from python_tests.binding import MODELS, Model
+from python_tests.failures import failure
 from python_tests.wire import FLOAT, field, node
 
 WEIGHTS = "variables/variables.data-00000-of-00001"
@@ -19,12 +20,6 @@ LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" 
 def model(tmp_path):
     """A copy of the linear model, to damage."""
     return shutil.copytree(MODELS / "linear", tmp_path / "exports/1")
-
-
-def failure(action, *arguments, **keywords):
-    with pytest.raises(Failure) as caught:
-        action(*arguments, **keywords)
-    return caught.value.code, str(caught.value)
 
 
 def keras_file():

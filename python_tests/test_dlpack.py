@@ -7,7 +7,8 @@ import weakref
 import numpy as np
 import pytest
 
-from python_tests.binding import Failure, call, ffi, tf, to_array, to_tensor
+from python_tests.binding import Failure, call, ffi, tf
+from python_tests.eager import execute, handle_of, owned, value
 
 DTYPES = ["bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 DTYPES += ["float16", "float32", "float64", "complex64", "complex128"]
@@ -47,8 +48,8 @@ class Managed(ctypes.Structure):
         super().__init__(array.ctypes.data, 1, 0, len(sizes), 2, 32, 1)
         self.shape = (ctypes.c_int64 * len(sizes))(*sizes)
         self.deleter = self.Deleter(lambda _: self.deletions.append(threading.get_ident()))
-        for name, value in fields.items():
-            setattr(self, name, value)
+        for name, field in fields.items():
+            setattr(self, name, field)
 
 
 class Exported:
@@ -72,10 +73,6 @@ def context():
     return new_context()
 
 
-def owned(handle):
-    return ffi.gc(handle, tf.TFE_DeleteTensorHandle)
-
-
 def adopt(context, address):
     pointer = ffi.cast("void *", address)
     return owned(call(lambda status: tf.TFE_HandleFromDLPack(pointer, status, context)))
@@ -90,19 +87,6 @@ def from_numpy(context, array):
 
 def to_numpy(handle):
     return np.from_dlpack(Exported(handle))
-
-
-def resolve(handle):
-    return to_array(ffi.gc(call(tf.TFE_TensorHandleResolve, handle), tf.TF_DeleteTensor))
-
-
-def execute(context, name, *inputs):
-    op = ffi.gc(call(tf.TFE_NewOp, context, name), tf.TFE_DeleteOp)
-    for handle in inputs:
-        call(tf.TFE_OpAddInput, op, handle)
-    outputs = ffi.new("TFE_TensorHandle *[1]")
-    call(tf.TFE_Execute, op, outputs, ffi.new("int *", 1))
-    return owned(outputs[0])
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -136,19 +120,19 @@ def test_every_layout_can_be_computed_with(context, layout):
     array, is_shared = LAYOUTS[layout]
     handle = from_numpy(context, array)
     assert np.shares_memory(to_numpy(handle), array) == is_shared
-    doubled = execute(context, b"AddV2", handle, handle)
+    (doubled,) = execute(context, "AddV2", handle, handle)
     np.testing.assert_array_equal(to_numpy(doubled), np.asarray(array * 2), strict=True)
 
 
 def test_an_export_is_the_handles_memory_and_outlives_it(context):
-    handle = execute(context, b"Neg", from_numpy(context, GRID))
+    (handle,) = execute(context, "Neg", from_numpy(context, GRID))
     array = to_numpy(handle)
     assert ffi.cast("void *", array.ctypes.data) == call(tf.TFE_TensorHandleDevicePointer, handle)
     assert to_numpy(handle).ctypes.data == array.ctypes.data
     device = ffi.gc(call(tf.TFE_GetDLDevice, handle), free)
     assert list(ffi.cast("int32_t(*)[2]", device)[0]) == list(array.__dlpack_device__())
     ffi.release(handle)
-    execute(context, b"Square", from_numpy(context, GRID))
+    execute(context, "Square", from_numpy(context, GRID))
     np.testing.assert_array_equal(array, -GRID)
 
 
@@ -172,10 +156,10 @@ def test_an_array_lasts_as_long_as_its_last_user(context):
 def test_the_deleter_runs_once_on_our_thread(is_async):
     context, lent = new_context(is_async), Managed(np.ones(1 << 20, np.float32))
     handle = adopt(context, ctypes.addressof(lent))
-    results = [execute(context, b"Exp", handle) for _ in range(8)]
+    results = [execute(context, "Exp", handle)[0] for _ in range(8)]
     assert not lent.deletions
     ffi.release(handle)
-    np.testing.assert_allclose(resolve(results[-1]), np.e, rtol=1e-6)
+    np.testing.assert_allclose(value(results[-1]), np.e, rtol=1e-6)
     call(tf.TFE_ContextAsyncWait, context)
     assert lent.deletions == [threading.get_ident()]
     assert (lent.array == 1).all()
@@ -183,11 +167,11 @@ def test_the_deleter_runs_once_on_our_thread(is_async):
 
 def test_the_byte_offset_counts_and_a_copy_is_given_back_at_once(context):
     lent = Managed(GRID.ravel(), (3,), byte_offset=8)
-    assert resolve(adopt(context, ctypes.addressof(lent))).tolist() == [2, 3, 4]
+    assert value(adopt(context, ctypes.addressof(lent))).tolist() == [2, 3, 4]
     assert len(lent.deletions) == 1
     lent = Managed(GRID.ravel(), (3,), byte_offset=8, strides=(ctypes.c_int64 * 1)(5))
     handle = adopt(context, ctypes.addressof(lent))
-    assert len(lent.deletions) == 1 and resolve(handle).tolist() == [2, 7, 12]
+    assert len(lent.deletions) == 1 and value(handle).tolist() == [2, 7, 12]
 
 
 MISTAKES = [{"device_type": 2}, {"lanes": 4}, {"bits": 24}, {"code": 99}, {"ndim": -1}]
@@ -205,7 +189,7 @@ def test_a_refused_tensor_stays_the_callers(context, mistake):
 
 
 def test_strings_cannot_be_exported():
-    handle = owned(call(tf.TFE_NewTensorHandle, to_tensor(np.array([b"text"], object))))
+    handle = handle_of(b"text")
     with pytest.raises(Failure, match="string") as failure:
         to_numpy(handle)
     assert failure.value.code == "INVALID_ARGUMENT"

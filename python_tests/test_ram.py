@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from python_tests.binding import MODELS, Failure, Model, call, ffi, tf
+from python_tests.failures import code_of
 
 X = np.array([[1, 2, 0]], np.float32)
 
@@ -26,12 +27,6 @@ def mount(folder, files):
 
 def unmount(folder):
     call(tf.WEIR_UnmountFiles, folder.encode())
-
-
-def code_of(function, *arguments):
-    with pytest.raises(Failure) as failure:
-        function(*arguments)
-    return failure.value.code
 
 
 @pytest.fixture(autouse=True)

@@ -20,7 +20,7 @@ from python_tests.cluster.tasks import (
     soon,
     weir_client,
 )
-from python_tests.eager import FLOAT, device, text, value
+from python_tests.eager import FLOAT, device, owned, text, value
 from python_tests.failures import eventually, fails
 
 HERE = "/job:client/replica:0/task:0"
@@ -186,7 +186,7 @@ def packed_variables(client):
     parts = [client.variable(1.0, A + CPU), client.variable(2.0, B + CPU)]
     client.wait()
     count = ffi.new("int *", 2)
-    return client.keep(call(tf.TFE_CreatePackedTensorHandle, client.context, parts, count))
+    return client.keep(owned(call(tf.TFE_CreatePackedTensorHandle, client.context, parts, count)))
 
 
 @pytest.mark.parametrize("on", ["", A + CPU], ids=["here", "there"])

@@ -9,15 +9,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from python_tests.binding import ROOT, Failure, Model, call, ffi, tf, to_array, to_tensor
-
-
-def code_of(function, *arguments):
-    try:
-        function(*arguments)
-    except Failure as failure:
-        return failure.code
-    return "OK"
+from python_tests import eager
+from python_tests.binding import ROOT, Model, call, ffi, tf
+from python_tests.failures import code_of
 
 
 def on_path(function):
@@ -80,60 +74,39 @@ def context():
     return call(tf.TFE_NewContext, tf.TFE_NewContextOptions())
 
 
-def handle_of(value):
-    if isinstance(value, ffi.CData):
-        return value
-    array = np.array(value)
-    if array.dtype.kind in "SU":
-        array = np.array(np.frompyfunc(os.fsencode, 1, 1)(np.array(value, object)), object)
-    return ffi.gc(call(tf.TFE_NewTensorHandle, to_tensor(array)), tf.TFE_DeleteTensorHandle)
+def execute(name, *inputs, **attrs):
+    return eager.execute(context(), name, *inputs, **attrs)
 
 
-def execute(name, *inputs, **attributes):
-    """An op's handles. A tuple is a list input. An attribute is text, types, or unknown shapes."""
-    op = ffi.gc(call(tf.TFE_NewOp, context(), name.encode()), tf.TFE_DeleteOp)
-    for value in inputs:
-        if isinstance(value, tuple):
-            handles = [handle_of(item) for item in value]
-            call(tf.TFE_OpAddInputList, op, handles, len(handles))
-        else:
-            call(tf.TFE_OpAddInput, op, handle_of(value))
-    for key, value in attributes.items():
-        if isinstance(value, str):
-            tf.TFE_OpSetAttrString(op, key.encode(), value.encode(), len(value))
-        elif value[0] is None:
-            shapes = [ffi.NULL] * len(value), [-1] * len(value), len(value)
-            call(tf.TFE_OpSetAttrShapeList, op, key.encode(), *shapes)
-        else:
-            tf.TFE_OpSetAttrTypeList(op, key.encode(), value, len(value))
-    results, count = ffi.new("TFE_TensorHandle *[4]"), ffi.new("int *", 4)
-    call(tf.TFE_Execute, op, results, count)
-    return [ffi.gc(result, tf.TFE_DeleteTensorHandle) for result in results[0 : count[0]]]
+def value_of(name, *inputs, **attrs):
+    (handle,) = execute(name, *inputs, **attrs)
+    return eager.value(handle)
 
 
-def value_of(name, *inputs, **attributes):
-    (handle,) = execute(name, *inputs, **attributes)
-    return to_array(ffi.gc(call(tf.TFE_TensorHandleResolve, handle), tf.TF_DeleteTensor))
+def strings(*texts):
+    return np.array([os.fsencode(text) for text in texts], object)
 
 
 def read(path):
-    return value_of("ReadFile", str(path)).item()
+    return value_of("ReadFile", os.fsencode(path)).item()
 
 
 def replace(path, contents):
-    execute("WriteFile", str(path), contents)
+    execute("WriteFile", os.fsencode(path), contents)
 
 
 def matching(pattern):
-    return [os.fsdecode(name) for name in value_of("MatchingFiles", pattern)]
+    return [os.fsdecode(name) for name in value_of("MatchingFiles", os.fsencode(pattern))]
 
 
 def save(prefix, **tensors):
-    execute("SaveV2", str(prefix), list(tensors), [""] * len(tensors), tuple(tensors.values()))
+    slices, arrays = strings(*[""] * len(tensors)), [np.array(it) for it in tensors.values()]
+    execute("SaveV2", os.fsencode(prefix), strings(*tensors), slices, arrays)
 
 
 def restore(prefix, name):
-    return value_of("RestoreV2", str(prefix), [name], [""], dtypes=[tf.TF_INT64])
+    inputs = os.fsencode(prefix), strings(name), strings("")
+    return value_of("RestoreV2", *inputs, dtypes=[eager.Type(tf.TF_INT64)])
 
 
 def upload(source, folder):

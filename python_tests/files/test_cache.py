@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from python_tests.binding import MODELS
+from python_tests.failures import code_of
 from python_tests.files import calls
-from python_tests.files.calls import code_of, read, run_apart, stat, write
+from python_tests.files.calls import read, run_apart, stat, write
 from python_tests.files.plugins import Variant
 
 LONG = {"WEIR_FILE_CACHE_SECONDS": "1000"}

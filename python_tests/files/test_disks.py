@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from python_tests.failures import code_of
 from python_tests.files import calls, plugins
-from python_tests.files.calls import code_of, read, run_apart, write
+from python_tests.files.calls import read, run_apart, write
 
 PRIVATE_MOUNTS = ["unshare", "--map-root-user", "--mount"]
 needs_mounts = pytest.mark.skipif(

@@ -9,8 +9,9 @@ import cffi
 import pytest
 
 from python_tests.binding import call, ffi, tf
+from python_tests.failures import code_of
 from python_tests.files import calls
-from python_tests.files.calls import code_of, run_apart
+from python_tests.files.calls import run_apart
 
 system = cffi.FFI()
 system.cdef(

@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 
 from python_tests.binding import MODELS, call, tf
+from python_tests.eager import Type
+from python_tests.failures import code_of
 from python_tests.files import calls, plugins
-from python_tests.files.calls import children, code_of, make_folder, read, stat, write
+from python_tests.files.calls import children, make_folder, read, stat, write
 
 NO_STAT = "paths->stat = NULL; paths->is_directory = is_folder; paths->get_file_size = size_of"
 # The variants leave more to the library's defaults, or less, or have tables of other sizes.
@@ -135,7 +137,7 @@ def test_a_checkpoint_is_saved_replaced_and_merged(top):
     for values in ([1, 2, 3], [4, 5, 6], [7]):
         calls.save(f"{top}/part", w=values)
         assert calls.restore(f"{top}/part", "w").tolist() == values
-    calls.execute("MergeV2Checkpoints", [f"{top}/part"], f"{top}/new/whole")
+    calls.execute("MergeV2Checkpoints", calls.strings(f"{top}/part"), f"{top}/new/whole".encode())
     assert calls.restore(f"{top}/new/whole", "w").tolist() == [7]
     assert children(f"{top}/new") == ["whole.data-00000-of-00001", "whole.index"]
     assert children(top) == ["new"]
@@ -147,13 +149,13 @@ def test_a_model_with_an_asset_loads(top):
 
 
 def test_a_dataset_reads_the_summaries_that_were_written(top):
-    (writer,) = calls.execute("SummaryWriter", shared_name=top)
-    calls.execute("CreateSummaryFileWriter", writer, f"{top}/logs", np.int32(9), np.int32(9999), "")
-    calls.execute("WriteScalarSummary", writer, 1, "the_loss", np.float32(0.5))
+    (writer,) = calls.execute("SummaryWriter", shared_name=top.encode())
+    calls.execute("CreateSummaryFileWriter", writer, f"{top}/logs".encode(), 9, 9999, b"")
+    calls.execute("WriteScalarSummary", writer, np.int64(1), b"the_loss", 0.5)
     calls.execute("FlushSummaryWriter", writer)
     (name,) = children(f"{top}/logs")
-    form = {"output_types": [tf.TF_STRING], "output_shapes": [None]}
-    (dataset,) = calls.execute("TFRecordDataset", f"{top}/logs/{name}", "", 0)
+    form = {"output_types": [Type(tf.TF_STRING)], "output_shapes": [None]}
+    (dataset,) = calls.execute("TFRecordDataset", f"{top}/logs/{name}".encode(), b"", np.int64(0))
     (iterator,) = calls.execute("AnonymousIteratorV3", **form)
     calls.execute("MakeIterator", dataset, iterator)
     first, second = (calls.value_of("IteratorGetNext", iterator, **form).item() for _ in range(2))

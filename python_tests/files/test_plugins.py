@@ -2,21 +2,16 @@
 
 import pytest
 
-from python_tests.binding import PREFIX, Failure, Model, call, tf
+from python_tests.binding import PREFIX, Model, call, tf
+from python_tests.failures import code_of, failure
 from python_tests.files import calls, plugins
-from python_tests.files.calls import code_of, read, stat, write
+from python_tests.files.calls import read, stat, write
 from python_tests.files.example import check_example
 from python_tests.files.plugins import Variant
 
 REGION = "ops->read_only_memory_region_ops = NEW(TF_ReadOnlyMemoryRegionOps)"
 MAPS = "paths->new_read_only_memory_region_from_file = (void *)abort"
 NOTED = "writing->flush = noted_flush; writing->cleanup = noted_cleanup"
-
-
-def refusal(function, *arguments):
-    with pytest.raises(Failure) as failure:
-        function(*arguments)
-    return failure.value.code, str(failure.value)[:100]
 
 
 @pytest.mark.parametrize(
@@ -46,8 +41,8 @@ def refusal(function, *arguments):
 def test_a_refused_plugin_registers_nothing(change, code, phrase, tmp_path):
     write(f"{plugins.example()}{tmp_path}/a", b"kept")
     plugin = Variant(change)
-    found, message = refusal(plugin.register)
-    assert found == code and phrase in message
+    found, message = failure(plugin.register)
+    assert found == code and phrase in message[:100]
     assert code_of(stat, plugin.uri(tmp_path)) == "UNIMPLEMENTED"
     assert read(f"{plugins.example()}{tmp_path}/a") == b"kept"
 
@@ -78,8 +73,8 @@ def test_another_api_number_is_accepted_but_not_a_second_time(tmp_path):
 
 @pytest.mark.parametrize(("name", "phrase"), [(b"absent.so", "absent"), (b"libm.so.6", "TF_Init")])
 def test_what_is_no_plugin_is_not_found(name, phrase):
-    code, message = refusal(call, tf.TF_RegisterFilesystemPlugin, name)
-    assert code == "NOT_FOUND" and phrase in message
+    code, message = failure(call, tf.TF_RegisterFilesystemPlugin, name)
+    assert code == "NOT_FOUND" and phrase in message[:100]
 
 
 def test_entries_beyond_the_declared_size_are_missing(tmp_path):
@@ -92,8 +87,8 @@ def test_entries_beyond_the_declared_size_are_missing(tmp_path):
         (stat, "stat"),
         (lambda path: write(path, b""), "new_writable_file"),
     ]:
-        code, message = refusal(function, plugin.uri(tmp_path))
-        assert code == "UNIMPLEMENTED" and entry in message
+        code, message = failure(function, plugin.uri(tmp_path))
+        assert code == "UNIMPLEMENTED" and entry in message[:100]
 
 
 @pytest.mark.parametrize(

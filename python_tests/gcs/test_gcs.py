@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from python_tests.binding import MODELS, Model, call, ffi, tf
+from python_tests.failures import code_of
 from python_tests.files import calls
 
 if [name for _, name in socket.if_nameindex()] != ["lo"]:
@@ -76,7 +77,7 @@ def test_files_reach_the_bucket():
     assert calls.read("gs://bucket/files/a") == b"first"
     assert calls.children("gs://bucket/files") == ["a", "inner"]
     assert calls.matching("gs://bucket/files/*/b") == ["gs://bucket/files/inner/b"]
-    assert calls.code_of(calls.read, "gs://bucket/files/absent") == "NOT_FOUND"
+    assert code_of(calls.read, "gs://bucket/files/absent") == "NOT_FOUND"
     assert calls.remove_tree("gs://bucket/files") == ("OK", 0, 0)
     assert "files" not in calls.children("gs://bucket")
 

@@ -3,7 +3,7 @@
 import pickle
 import sys
 
-from binding import Model, call, ffi, tf
+from python_tests.binding import Model, call, ffi, tf
 
 
 def differentiate(graph_def, differentiations):

@@ -4,16 +4,9 @@ import os
 import sys
 
 import numpy as np
-from binding import call, ffi, tf, to_array, to_tensor
 
-
-def execute(context, name, *inputs):
-    op = call(tf.TFE_NewOp, context, name)
-    for handle in inputs:
-        call(tf.TFE_OpAddInput, op, handle)
-    outputs = ffi.new("TFE_TensorHandle *[1]")
-    call(tf.TFE_Execute, op, outputs, ffi.new("int *", 1))
-    return outputs[0]
+from python_tests.binding import call, ffi, tf
+from python_tests.eager import execute, handle_of, value
 
 
 def fine_tune(source, destination, batch, rate):
@@ -24,7 +17,7 @@ def fine_tune(source, destination, batch, rate):
     numbers = range(tf.WEIR_TrainableModelNumVariables(model))
     trained = [n for n in numbers if tf.WEIR_TrainableModelVariableIsTrainable(model, n)]
     weights = [tf.WEIR_TrainableModelVariable(model, n) for n in trained]
-    batch, rate = (call(tf.TFE_NewTensorHandle, to_tensor(it)) for it in (batch, rate))
+    batch = handle_of(batch)
 
     def answer():
         outputs = ffi.new("TFE_TensorHandle *[1]")
@@ -32,18 +25,16 @@ def fine_tune(source, destination, batch, rate):
         return outputs[0]
 
     tape = call(tf.WEIR_NewTape, context, tf.WEIR_TAPE_WATCH_VARIABLES)
-    loss, slopes = (
-        execute(context, b"Square", answer()),
-        ffi.new("TFE_TensorHandle *[]", len(weights)),
-    )
+    (loss,) = execute(context, "Square", answer())
+    slopes = ffi.new("TFE_TensorHandle *[]", len(weights))
     call(tf.WEIR_TapeGradient, tape, [loss], ffi.NULL, 1, weights, len(weights), slopes, ffi.NULL)
     for weight, slope in zip(weights, slopes, strict=True):
-        execute(context, b"ResourceApplyGradientDescent", weight, rate, slope)
+        execute(context, "ResourceApplyGradientDescent", weight, rate, slope)
     call(tf.WEIR_SaveTrainableModel, model, destination)
-    return to_array(call(tf.TFE_TensorHandleResolve, answer()))
+    return value(answer())
 
 
 if __name__ == "__main__":
     os.chdir(sys.argv[1])
-    rate = np.array(sys.argv[2], np.float32)
+    rate = float(sys.argv[2])
     np.save("answer.npy", fine_tune(b"exported", b"tuned", np.load("batch.npy"), rate))

@@ -1,14 +1,13 @@
 """Weir fine-tunes what Keras exports as TensorFlow does, and TensorFlow loads the result."""
 
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-HERE = Path(__file__).parent
+from python_tests.examples import ROOT
+
 RATE = 0.01
 
 
@@ -37,8 +36,8 @@ def test_a_tuned_model_is_the_one_that_tensorflow_gets(architecture, tmp_path):
     model = keras.Sequential([keras.Input(batch.shape[1:]), *body, keras.layers.Dense(2)])
     model.export(str(tmp_path / "exported"), verbose=False)
     np.save(tmp_path / "batch.npy", batch)
-    command = [sys.executable, HERE / "fine_tune.py", tmp_path, str(RATE)]
-    subprocess.run(command, env=os.environ | {"PYTHONPATH": str(HERE.parent)}, check=True)
+    command = [sys.executable, "-m", "python_tests.live.fine_tune", tmp_path, str(RATE)]
+    subprocess.run(command, cwd=ROOT, check=True)
 
     with tf.GradientTape() as tape:
         before = model(batch)

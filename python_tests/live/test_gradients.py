@@ -1,18 +1,17 @@
 """The gradients that Weir adds to a graph run in real TensorFlow, and equal TensorFlow's own."""
 
 import importlib
-import os
 import pickle
 import subprocess
 import sys
 from dataclasses import astuple
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-HERE = Path(__file__).parent
-TOOLS = HERE.parent.parent / "tools"
+from python_tests.examples import ROOT
+
+TOOLS = ROOT / "tools"
 
 
 def answers(graph_def, case, runs, optimize=True):
@@ -73,9 +72,8 @@ def test_exported_gradients_run_in_tensorflow(cases):
         (stored.graph_def.SerializeToString(), [astuple(step) for step in stored.differentiations])
         for stored in (case.forward() for case in cases)
     ]
-    command = [sys.executable, HERE / "differentiate.py"]
-    environment = os.environ | {"PYTHONPATH": str(HERE.parent)}
-    exported = subprocess.check_output(command, input=pickle.dumps(jobs), env=environment)
+    command = [sys.executable, "-m", "python_tests.live.differentiate"]
+    exported = subprocess.check_output(command, input=pickle.dumps(jobs), cwd=ROOT)
 
     pairs = zip(cases, pickle.loads(exported), strict=True)
     failures = "".join(compare(case, lambda ours=ours: ours) for case, ours in pairs)

@@ -5,9 +5,8 @@ import re
 import subprocess
 
 import numpy as np
-import pytest
 
-from python_tests.binding import ROOT, Failure, Model, call, ffi, tf, to_array, to_tensor
+from python_tests.binding import ROOT, Model, call, ffi, tf, to_array, to_tensor
 from python_tests.wire import FLOAT, field, node
 
 [PLUGIN] = ROOT.glob("target/venv/pjrt/lib/*/site-packages/xla_plugins/*/xla_cpu_pjrt.so")
@@ -31,13 +30,6 @@ def build_library(folder, source):
     command = [os.environ.get("CC", "cc"), "-shared", "-fPIC", f"-I{PLUGIN.parent}/include"]
     subprocess.run([*command, "-x", "c", "-", "-o", path], input=source, text=True, check=True)
     return path
-
-
-def failure(function, *arguments, **keywords):
-    """The code and the message of a call that must fail."""
-    with pytest.raises(Failure) as caught:
-        function(*arguments, **keywords)
-    return caught.value.code, str(caught.value)
 
 
 def messages():

@@ -7,6 +7,7 @@ import numpy as np
 
 from python_tests.eager import ANONYMOUS, Eager, device, value
 from python_tests.eager import FLOAT as FLOAT_TYPE
+from python_tests.failures import failure
 from python_tests.wire import FLOAT, node
 from python_tests.xla.parts import (
     PLUGIN,
@@ -17,7 +18,6 @@ from python_tests.xla.parts import (
     close,
     compilations,
     define,
-    failure,
     messages,
     name_in_environment,
     spy,

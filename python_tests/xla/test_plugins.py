@@ -8,6 +8,7 @@ import pytest
 
 from python_tests.binding import call, ffi, tf, to_tensor
 from python_tests.eager import Eager, value
+from python_tests.failures import failure
 from python_tests.plugins import kit
 from python_tests.xla.parts import (
     PLUGIN,
@@ -17,7 +18,6 @@ from python_tests.xla.parts import (
     chain,
     close,
     devices_of,
-    failure,
     load,
     name_in_environment,
     spy,
