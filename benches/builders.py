@@ -16,11 +16,11 @@ SEED = 0
 
 
 def resnet50(folder: Path) -> None:
-    _export_image_model(keras.applications.ResNet50, "resnet50", folder)
+    export_image_model(keras.applications.ResNet50, "resnet50", folder)
 
 
 def mobilenet_v2(folder: Path) -> None:
-    _export_image_model(keras.applications.MobileNetV2, "mobilenet_v2", folder)
+    export_image_model(keras.applications.MobileNetV2, "mobilenet_v2", folder)
 
 
 def minilm(folder: Path) -> None:
@@ -37,7 +37,7 @@ def lstm(folder: Path) -> None:
     x = _embedding(samples.LSTM_VOCABULARY, 128)(tokens)
     x = layers.LSTM(256, return_sequences=True)(x)
     x = layers.LSTM(256)(x)
-    _export(keras.Model(tokens, layers.Dense(16)(x)), folder)
+    export(keras.Model(tokens, layers.Dense(16)(x)), folder)
 
 
 def tabular(folder: Path) -> None:
@@ -55,7 +55,7 @@ def tabular(folder: Path) -> None:
     for width in (256, 128, 64):
         x = layers.Dense(width, activation="relu")(x)
     score = layers.Dense(1, activation="sigmoid")(x)
-    _export(keras.Model([numbers, category, identifier], score), folder)
+    export(keras.Model([numbers, category, identifier], score), folder)
 
 
 def _embedding(rows: int, width: int) -> layers.Embedding:
@@ -64,7 +64,7 @@ def _embedding(rows: int, width: int) -> layers.Embedding:
     return layers.Embedding(rows, width, embeddings_initializer=initializer)
 
 
-def _export_image_model(architecture: Callable[..., keras.Model], name: str, folder: Path) -> None:
+def export_image_model(architecture: Callable[..., keras.Model], name: str, folder: Path) -> None:
     image = keras.Input((samples.IMAGE_SIZE, samples.IMAGE_SIZE, 3), name="image")
     model = architecture(weights=None, input_tensor=image)
     random = np.random.default_rng(SEED)
@@ -75,10 +75,10 @@ def _export_image_model(architecture: Callable[..., keras.Model], name: str, fol
             layer.beta.assign(random.normal(0.3, 0.3, layer.beta.shape))
             # Without momentum, one training pass leaves each layer its input's true statistics.
             layer.momentum = 0.0
-    _export(model, folder, calibration=samples.sample(name, batch=8, seed=1))
+    export(model, folder, calibration=samples.sample(name, batch=8, seed=1))
 
 
-def _export(model: keras.Model, folder: Path, calibration: samples.Tensors | None = None) -> None:
+def export(model: keras.Model, folder: Path, calibration: samples.Tensors | None = None) -> None:
     """Export with biases that are not zero, so that an engine which drops one is caught."""
     random = np.random.default_rng(SEED)
     for weight in model.weights:

@@ -119,6 +119,7 @@ int main(int argc, char **argv) {
   size_t length = fread(def, 1, sizeof def, file);
   status = TF_NewStatus();
   tasks = argc > 3 ? atoi(argv[3]) : 0;
+  require(tasks <= MOST_TASKS, "there are too many tasks");
   puts(TF_Version());
   if (!strcmp(argv[1], "serve")) {
     TF_Server *server;

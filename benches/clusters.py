@@ -82,6 +82,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="cargo xtask bench-clusters", description=__doc__)
     parser.add_argument("tasks", nargs="*", type=int, default=[2, 4, 8, 16], help="up to 16")
     counts = parser.parse_args().tasks
+    if not all(1 <= count <= 16 for count in counts):
+        parser.error("a number of tasks must be from 1 to 16")
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         raise SystemExit(
             "TensorFlow's servers may run only in a network namespace with loopback alone"

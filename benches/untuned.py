@@ -14,7 +14,7 @@ import tensorflow as tf
 from keras import layers
 
 from benches import samples
-from benches.builders import SEED, _export, _export_image_model
+from benches.builders import SEED, export, export_image_model
 
 
 def efficientnet_b0(folder: Path) -> None:
@@ -29,15 +29,15 @@ def efficientnet_b0(folder: Path) -> None:
                 layer.mean, layer.variance = np.array(layer.mean), np.array(layer.variance)
         return model
 
-    _export_image_model(architecture, "resnet50", folder)
+    export_image_model(architecture, "resnet50", folder)
 
 
 def densenet121(folder: Path) -> None:
-    _export_image_model(keras.applications.DenseNet121, "resnet50", folder)
+    export_image_model(keras.applications.DenseNet121, "resnet50", folder)
 
 
 def inception_v3(folder: Path) -> None:
-    _export_image_model(keras.applications.InceptionV3, "resnet50", folder)
+    export_image_model(keras.applications.InceptionV3, "resnet50", folder)
 
 
 def unet(folder: Path) -> None:
@@ -58,7 +58,7 @@ def unet(folder: Path) -> None:
             x = convolve_twice(layers.Concatenate()([skip, x]), skip.shape[-1])
         return keras.Model(input_tensor, layers.Conv2D(4, 1, activation="softmax")(x))
 
-    _export_image_model(architecture, "resnet50", folder)
+    export_image_model(architecture, "resnet50", folder)
 
 
 def vit(folder: Path) -> None:
@@ -73,7 +73,7 @@ def vit(folder: Path) -> None:
         y = layers.Dense(4 * width, activation="gelu")(_layer_normalization()(x))
         x += layers.Dense(width)(y)
     x = layers.GlobalAveragePooling1D()(_layer_normalization()(x))
-    _export(keras.Model(image, layers.Dense(1000)(x)), folder)
+    export(keras.Model(image, layers.Dense(1000)(x)), folder)
 
 
 def gpt2(folder: Path) -> None:

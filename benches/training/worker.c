@@ -38,6 +38,7 @@ static WEIR_Function *trace_step(WEIR_TrainableModel *model) {
   int count = 0;
   for (int i = 0; i < WEIR_TrainableModelNumVariables(model); i++) {
     if (!WEIR_TrainableModelVariableIsTrainable(model, i)) continue;
+    require(count < MOST_WEIGHTS, "the model has too many weights");
     weights[count] = WEIR_TrainableModelVariable(model, i);
     speeds[count] = zeros_like(weights[count], count);
     count++;
