@@ -92,12 +92,10 @@ def networks_in_a_session(jobs):
 
         def run(target, devices, network=network, example=example, is_frozen=is_frozen):
             def weight(name, array):
+                if is_frozen:
+                    return tf.constant(array)
                 with tf.device(devices[0]):
-                    return (
-                        tf.constant(array)
-                        if is_frozen
-                        else v1.Variable(array, name=name, use_resource=True)
-                    )
+                    return v1.Variable(array, name=name, use_resource=True)
 
             with (
                 tf.Graph().as_default(),
@@ -105,9 +103,7 @@ def networks_in_a_session(jobs):
             ):
                 with tf.device(devices[1]):
                     x = v1.placeholder(tf.float32, example.shape)
-                    y = tf.identity(
-                        network(x, (lambda _, it: tf.constant(it)) if is_frozen else weight)
-                    )
+                    y = tf.identity(network(x, weight))
                     slopes = (
                         []
                         if is_frozen

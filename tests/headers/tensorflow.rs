@@ -7,6 +7,8 @@ use crate::common::{compile, declared, files, root};
 use crate::generate::headers;
 
 const FACTS: &str = include_str!("tensorflow.tsv");
+/// How many TensorFlow declares, apart from those that plugins define.
+const FUNCTIONS: usize = 646;
 
 fn include_paths() -> Vec<String> {
     let relative = |path: std::path::PathBuf| {
@@ -50,7 +52,7 @@ fn signatures_are_tensorflows() {
         }
         compile("signatures.cc", "c++", "c++11", &(source + "}\n"));
     }
-    assert!(checked > 50, "only {checked} declarations were found");
+    assert!(checked >= FUNCTIONS, "only {checked} declarations were found");
 }
 
 #[test]
@@ -75,19 +77,19 @@ fn nested_includes_and_guards_are_tensorflows() {
     }
 }
 
-/// python_tests/arguments calls every function too, but asserts no effect.
 #[test]
 fn each_of_tensorflows_functions_is_declared_and_tested() {
     let plugins_define = ["TF_InitGraph", "TF_InitKernel", "TF_InitPlugin"];
     let mut theirs: BTreeSet<_> = facts("function").map(|[_, name, _]| name).collect();
     theirs.retain(|name| !plugins_define.contains(name));
-    assert_eq!(theirs.len(), 646);
+    assert_eq!(theirs.len(), FUNCTIONS);
 
     let ours: BTreeSet<_> = headers().iter().flat_map(|header| declared(header)).collect();
-    let not_in_ci = ["arguments", "live", "mixed", "gcs", "packages", "__pycache__"];
+    // `arguments` calls every function but asserts no effect, and CI runs none of the others.
+    let not_counted = ["arguments", "live", "mixed", "gcs", "packages", "__pycache__"];
     let mut tests = [files(&root().join("ctests")), files(&root().join("python_tests"))].concat();
     tests.retain(|path| {
-        !not_in_ci
+        !not_counted
             .iter()
             .any(|part| path.strip_prefix(root()).unwrap().iter().any(|it| it == *part))
     });

@@ -1,4 +1,4 @@
-//! Project chores, run as `cargo xtask COMMAND`. Each command has a file of its own.
+//! Project chores, run as `cargo xtask COMMAND`. Each family of commands has a file.
 
 #![forbid(unsafe_code)]
 
@@ -60,7 +60,7 @@ With Python too (the tools are installed under target/venv):
 With real TensorFlow too (about 2 GB, installed under target/venv):
   bench [MODEL...]      Time models and fixed costs beside TensorFlow, ONNX Runtime and OpenVINO,
                         and show each ratio beside its target (see bench --help)
-  bench-clusters        Time remote ops, transfers and all-reduces beside a cluster of TensorFlow
+  bench-clusters [N...] Time remote ops, transfers and all-reduces beside a cluster of TensorFlow
   bench-custom-ops      Time a kernel written in C beside a built-in one
   bench-eager           Time starting a context and one eager op beside TensorFlow
   bench-files [MODEL..] Count the reads of a filesystem plugin as a model loads, beside TensorFlow

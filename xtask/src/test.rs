@@ -13,10 +13,10 @@ pub fn test() -> Result {
     let prefix = install_locally()?;
     ctests::run(&prefix, &[])?;
 
-    let suites = ["python_tests", "--ignore=python_tests/live", "--ignore=python_tests/packages"];
+    // `xla` comes below, once its plugin is installed. The others have commands of their own.
+    let apart = ["gcs", "live", "mixed", "packages", "xla"];
     let mut pytest = tools.command("pytest");
-    pytest.args(suites).args(["--ignore=python_tests/mixed", "--ignore=python_tests/xla"]);
-    pytest.arg("--ignore=python_tests/gcs");
+    pytest.arg("python_tests").args(apart.map(|suite| format!("--ignore=python_tests/{suite}")));
     pytest.env("TENSORFLOW_PREFIX", &prefix).run()?;
     crate::xla::test_c_api(&prefix)
 }

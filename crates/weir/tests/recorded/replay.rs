@@ -40,11 +40,7 @@ pub fn replay(case: &Case) -> Verdict {
 /// Adds a sample of each op that has none yet. A graph that cannot run one op at a time passes.
 pub fn replay_eagerly(case: &Case, samples: &mut Samples) -> Verdict {
     let Some(form) = case.forms.iter().find(|form| !form.is_refused) else { return Ok(()) };
-    let mut graph = Graph::default();
-    graph.import(&graph_def(case, form)?, weir::shapes())?;
-    case.differentiations.iter().try_for_each(|recorded| differentiate(&mut graph, recorded))?;
-    let calls = case.runs.iter().map(|run| prepare(&graph, case, form, run));
-    let calls = calls.collect::<Verdict<Vec<_>>>()?;
+    let (graph, calls) = build(case, form)?;
     for node in graph.vertices().iter().map(|vertex| &vertex.node).filter(|_| case.has_success()) {
         samples.entry(node.op().into()).or_insert(Sample { node: node.clone(), inputs: None });
     }
@@ -55,11 +51,7 @@ pub fn replay_eagerly(case: &Case, samples: &mut Samples) -> Verdict {
 
 /// The fusions and the plain ops that the case's runs execute, with its inputs as it declares them.
 pub fn steps(case: &Case) -> Verdict<BTreeSet<String>> {
-    let (mut graph, form) = (Graph::default(), &case.forms[0]);
-    graph.import(&graph_def(case, form)?, weir::shapes())?;
-    case.differentiations.iter().try_for_each(|recorded| differentiate(&mut graph, recorded))?;
-    let calls = case.runs.iter().map(|run| prepare(&graph, case, form, run));
-    let calls = calls.collect::<Verdict<Vec<_>>>()?;
+    let (graph, calls) = build(case, &case.forms[0])?;
     let options = SessionOptions { optimize: true, ..Default::default() };
     let session = weir::new_session(Arc::new(RwLock::new(graph)), &options);
     let mut trace = Trace::default();
@@ -91,6 +83,16 @@ fn replay_form(case: &Case, form: &Form) -> Verdict {
             .map_err(|cause| format!("[optimize: {optimize}, threads: {threads}] {cause}"))?;
     }
     Ok(())
+}
+
+/// The case's graph with its gradients, and its runs.
+pub fn build(case: &Case, form: &Form) -> Verdict<(Graph, Vec<Call>)> {
+    let mut graph = Graph::default();
+    graph.import(&graph_def(case, form)?, weir::shapes())?;
+    case.differentiations.iter().try_for_each(|recorded| differentiate(&mut graph, recorded))?;
+    let calls = case.runs.iter().map(|run| prepare(&graph, case, form, run));
+    let calls = calls.collect::<Verdict<Vec<_>>>()?;
+    Ok((graph, calls))
 }
 
 /// The case's graph with its inputs as `form` declares them. Other nodes keep their bytes.

@@ -11,8 +11,8 @@ use weir_tracing::{Function, Mode, Tape, TapeOptions, Tracer, Value};
 
 use crate::eager::{is_placeholder, runs_eagerly};
 use crate::fixture::{self, Case};
-use crate::gradients::{differentiate, uncovered};
-use crate::replay::{Call, Verdict, check_calls, graph_def, prepare};
+use crate::gradients::uncovered;
+use crate::replay::{Call, Verdict, build, check_calls, graph_def};
 
 /// One run. Each order of gradient has a tape, and the outermost has the highest.
 struct Run<'a> {
@@ -112,7 +112,7 @@ fn trace(
 
 /// Whether the case can run without a graph.
 fn replay(case: &Case, is_traced: bool) -> Verdict<bool> {
-    let ([mut graph, mut named], form) = (<[Graph; 2]>::default(), &case.forms[0]);
+    let (mut graph, form) = (Graph::default(), &case.forms[0]);
     graph.import(&graph_def(case, form)?, weir::shapes())?;
     if !graph.vertices().iter().all(|vertex| runs_eagerly(vertex.node.op())) {
         return Ok(false);
@@ -121,11 +121,9 @@ fn replay(case: &Case, is_traced: bool) -> Verdict<bool> {
     let context = weir::new_context(&ContextOptions { session, ..Default::default() });
     graph.library().iter().try_for_each(|function| context.add_function(function.clone()))?;
     // This copy never runs. It gives the tapes' results their names.
-    named.import(&graph_def(case, form)?, weir::shapes())?;
-    case.differentiations.iter().try_for_each(|recorded| differentiate(&mut named, recorded))?;
-    let calls = case.runs.iter().map(|run| prepare(&named, case, form, run));
+    let (named, calls) = build(case, form)?;
     let mut functions = BTreeMap::new();
-    check_calls(&calls.collect::<Verdict<Vec<_>>>()?, &case.tolerance, |call, values| {
+    check_calls(&calls, &case.tolerance, |call, values| {
         let fed = Vec::from_iter(values.iter().cloned().map(Handle::new));
         let body = |fed| run([&graph, &named], case, call, Mode::current(&context), fed);
         let results = match functions.entry(std::ptr::from_ref(call)) {

@@ -7,14 +7,12 @@ use std::sync::Arc;
 use parking_lot::{Mutex, RwLock};
 use weir::{Request, RunOptions, SessionOptions, Trace};
 use weir_core::{DeviceName, Result, Tensor};
-use weir_graph::Graph;
 use weir_kernels::available_cores;
 use weir_op::compiler::{Compiler, Planner};
 use weir_op::program::Program;
 
 use crate::fixture::{self, Case, Tolerance};
-use crate::gradients::differentiate;
-use crate::replay::{Call, Verdict, check_calls, graph_def, prepare};
+use crate::replay::{Call, Verdict, build, check_calls};
 
 /// The families whose cases are about ops that can be compiled.
 const FAMILIES: &str = "array,control,functional,fusions,gradients_array,gradients_control,\
@@ -101,11 +99,7 @@ fn replay(case: &Case, plugin: &Arc<dyn Compiler>) -> Verdict<BTreeSet<String>> 
     let Some(form) = case.forms.iter().find(|form| !form.is_refused) else {
         return Ok(BTreeSet::new());
     };
-    let mut graph = Graph::default();
-    graph.import(&graph_def(case, form)?, weir::shapes())?;
-    case.differentiations.iter().try_for_each(|recorded| differentiate(&mut graph, recorded))?;
-    let calls = case.runs.iter().map(|run| prepare(&graph, case, form, run));
-    let calls = calls.collect::<Verdict<Vec<_>>>()?;
+    let (graph, calls) = build(case, form)?;
     // Without the optimizer, ops such as `Shape` and `Identity` reach the compiler too.
     let optimize = case.name.contains("gradients") || case.name.starts_with("fusions");
     let compiler = Arc::new(Everything { plugin: plugin.clone(), ops: Mutex::default() });
