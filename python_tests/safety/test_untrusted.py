@@ -191,6 +191,27 @@ def test_a_model_in_memory_is_confined_too(tmp_path):
         call(tf.WEIR_UnmountFiles, name)
 
 
+def test_a_model_keeps_only_so_many_files_open(folder):
+    def graph(count):
+        """One line from each of so many readers."""
+        parts = {"output_types": kinds(*[STRING] * count)}
+        parts["output_shapes"] = field(1, shape([]) * count)
+        return b"".join(
+            [
+                constant("path", str(folder / "assets/own")),
+                constant("empty", "") + constant("one", 1),
+                node("lines", "TextLineDataset", "path", "empty", "one"),
+                node("all", "ZipDataset", *["lines"] * count, N=number(3, count), **parts),
+                node("done", "DatasetToSingleElement", "all", **parts),
+            ]
+        )
+
+    model = untrusted().load(write_saved_model(folder, graph(256)))
+    assert [model.run("done").item() for _ in range(2)] == [b"own"] * 2
+    with fails("RESOURCE_EXHAUSTED", phrase="at most 256 files open"):
+        untrusted().load(write_saved_model(folder, graph(257))).run("done")
+
+
 def test_an_untrusted_session_has_no_network():
     model = untrusted()
     tf.TF_SetTarget(model.options, b"grpc://127.0.0.1:1")
@@ -274,3 +295,12 @@ def test_the_command_has_flags_for_it():
     tight = "--untrusted", "--memory-budget", 1000
     assert "memory budget" in refusal(BAD_MODEL, "run", LINEAR, "x=[[1, 0, 0]]", *tight)
     weir("run", LINEAR, "x=[[1, 0, 0]]", *tight[1:], code=USAGE)
+
+
+@pytest.mark.parametrize("command", [["show"], ["show", "--tags", "serve"], ["check"]])
+def test_a_look_at_a_model_is_confined_too(tmp_path, command):
+    folder = shutil.copytree(LINEAR, tmp_path / "model")
+    weir(*command, folder, "--untrusted")
+    (folder / "saved_model.pb").symlink_to((folder / "saved_model.pb").rename(tmp_path / "moved"))
+    weir(*command, folder)
+    assert "reads only its own folder" in refusal(BAD_MODEL, *command, folder, "--untrusted")

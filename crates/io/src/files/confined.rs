@@ -5,7 +5,8 @@ use std::path::{self, Component, Path, PathBuf};
 
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, OpenOptions};
-use weir_core::{Result, Sandbox};
+use weir_core::{Result, Sandbox, error};
+use weir_kernels::heap::FileTicket;
 
 use super::failure;
 use super::local::statistics;
@@ -49,6 +50,22 @@ impl Way {
     }
 }
 
+#[derive(Debug)]
+struct Counted {
+    file: Box<dyn Readable>,
+    _ticket: FileTicket,
+}
+
+impl Readable for Counted {
+    fn stat(&self) -> io::Result<Statistics> {
+        self.file.stat()
+    }
+
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        self.file.read_exact_at(buffer, offset)
+    }
+}
+
 /// `Path` takes `hdfs:///host/a` for `hdfs://host/a`, but a plugin does not, so its bytes must match.
 fn may_hold(folder: &Path, path: &Path) -> bool {
     let [start, whole] = [folder, path].map(|it| it.as_os_str().as_encoded_bytes());
@@ -63,6 +80,14 @@ fn outside() -> io::Error {
 fn explained(error: io::Error) -> io::Error {
     let is_escape = error.kind() == ErrorKind::PermissionDenied && error.raw_os_error().is_none();
     if is_escape { outside() } else { error }
+}
+
+fn too_many() -> io::Error {
+    let most = Sandbox::MAX_OPEN_FILES;
+    io::Error::other(error!(
+        ResourceExhausted,
+        "an untrusted model keeps at most {most} files open"
+    ))
 }
 
 fn no_writing<T>() -> io::Result<T> {
@@ -92,17 +117,20 @@ impl FileSystem for Confined {
     }
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn Readable>> {
-        match Way::to(path)? {
-            Way::Direct(system) => system.open(path),
+        let way = Way::to(path)?;
+        let ticket = Sandbox::current().and_then(|it| it.file_ticket()).ok_or_else(too_many)?;
+        let file = match way {
+            Way::Direct(system) => system.open(path)?,
             Way::Beneath(folder, rest) => {
                 let mut options = OpenOptions::new();
                 // Without the flag, opening a FIFO waits for a writer.
                 #[cfg(unix)]
                 cap_std::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
                 let file = folder.open_with(rest, options.read(true)).map_err(explained)?;
-                Ok(Box::new(file.into_std()))
+                Box::new(file.into_std())
             }
-        }
+        };
+        Ok(Box::new(Counted { file, _ticket: ticket }))
     }
 
     fn overwrite(&self, _: &Path) -> io::Result<Box<dyn Writable>> {

@@ -9,7 +9,7 @@ use std::alloc::{GlobalAlloc, Layout};
 use std::ptr;
 
 use metered::Metered;
-pub use sandbox::{Inside, Sandbox};
+pub use sandbox::{FileTicket, Inside, Sandbox};
 pub use stock::Stock;
 use stock::with_active;
 

@@ -1,4 +1,5 @@
-//! What the threads that work for an untrusted model may use: so much memory, and one folder.
+//! What the threads that work for an untrusted model may use: so much memory, one folder, and
+//! so many open files.
 //!
 //! Every block that such a thread allocates counts. A request that can fail asks first. One that
 //! cannot is granted, and the run ends at its next step if that has overdrawn the budget.
@@ -33,6 +34,7 @@ struct Allowance {
     budget: usize,
     used: AtomicUsize,
     folder: Option<PathBuf>,
+    open_files: AtomicUsize,
 }
 
 /// Keeps its thread in a sandbox.
@@ -42,10 +44,18 @@ pub struct Inside {
     same_thread: PhantomData<*const ()>,
 }
 
+/// Counts as one of a sandbox's open files.
+#[derive(Debug)]
+pub struct FileTicket(Sandbox);
+
 impl Sandbox {
+    /// A quarter of what a process may usually have.
+    pub const MAX_OPEN_FILES: usize = 256;
+
     /// Room for `budget` bytes, and for reading in `folder`, which is an absolute path or a URL.
     pub fn new(budget: usize, folder: Option<&Path>) -> Self {
-        Self(Arc::new(Allowance { budget, used: 0.into(), folder: folder.map(Into::into) }))
+        let folder = folder.map(Into::into);
+        Self(Arc::new(Allowance { budget, used: 0.into(), folder, open_files: 0.into() }))
     }
 
     /// The one that this thread is in.
@@ -100,12 +110,24 @@ impl Sandbox {
         self.0.folder.as_deref()
     }
 
+    /// None, if too many files are open.
+    pub fn file_ticket(&self) -> Option<FileTicket> {
+        let (before, ticket) = (self.0.open_files.fetch_add(1, Relaxed), FileTicket(self.clone()));
+        (before < Self::MAX_OPEN_FILES).then_some(ticket)
+    }
+
     pub(super) fn charge(&self, bytes: usize) {
         self.0.used.fetch_add(bytes, Relaxed);
     }
 
     pub(super) fn credit(&self, bytes: usize) {
         self.0.used.fetch_sub(bytes, Relaxed);
+    }
+}
+
+impl Drop for FileTicket {
+    fn drop(&mut self) {
+        self.0.0.open_files.fetch_sub(1, Relaxed);
     }
 }
 
