@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use weir_core::{Bytes, Element, Opaque, Result, Tensor, ensure};
+use weir_core::{Bytes, Element, Opaque, Result, Tensor, ensure, try_joined};
 use weir_graph::Node;
 use weir_op::state::variant;
 use weir_op::{Kernel, Op, shape};
@@ -18,7 +18,7 @@ pub const OPS: &[Op] = &[
     Op::new("ComputeBatchSize", shape::scalars, |_| {
         describe(|it| Ok(fold(it, batch_size).unwrap_or(-1)))
     }),
-    Op::new("GetOptions", shape::scalars, |_| describe(|it| Ok(fold(it, options)))),
+    Op::new("GetOptions", shape::scalars, |_| describe(|it| fold(it, options))),
     Op::new("WrapDatasetVariant", shape::scalars, wrap),
     Op::new("UnwrapDatasetVariant", shape::scalars, unwrap),
     dataset!("FinalizeDataset", |args| args.input()),
@@ -58,12 +58,13 @@ fn fold<T: Clone>(dataset: &Arc<Dataset>, answer: fn(&Dataset, Vec<T>) -> T) -> 
 }
 
 /// Encoded messages are merged by joining them.
-fn options(dataset: &Dataset, mut all: Vec<Bytes>) -> Bytes {
+fn options(dataset: &Dataset, inputs: Vec<Result<Bytes>>) -> Result<Bytes> {
+    let mut all = inputs.into_iter().collect::<Result<Vec<_>>>()?;
     all.dedup();
     if let Origin::Op { node, .. } = &dataset.origin {
         all.extend(node.attr::<Bytes>("serialized_options"));
     }
-    all.concat().into()
+    try_joined(&all, b"")
 }
 
 fn batch_size(dataset: &Dataset, inputs: Vec<Option<i64>>) -> Option<i64> {

@@ -1,9 +1,10 @@
 //! NumPy's .npy files, and the .npz archives of those.
 
-use std::io::{Cursor, Read, Write};
+use std::io::{Cursor, ErrorKind, Read, Write};
 
 use weir_core::{
-    Bytes, DType, Dims, Result, ResultExt, Tensor, bail, element_count, ensure, error,
+    Bytes, DType, Dims, Result, ResultExt, Tensor, bail, element_count, ensure, error, try_copied,
+    try_filled, try_joined,
 };
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
@@ -93,7 +94,7 @@ pub fn read_array(file: &[u8]) -> Result<Tensor> {
         needed <= len,
         "the file is cut short: shape {dims:?} needs {needed} bytes, but it has {len}"
     );
-    let mut bytes = bytes[..needed].to_vec();
+    let mut bytes = try_copied(&bytes[..needed])?;
     if is_big_endian {
         let number = match kind {
             'U' => 4,
@@ -108,7 +109,10 @@ pub fn read_array(file: &[u8]) -> Result<Tensor> {
     let tensor = match KINDS.iter().find(|&&(dtype, own)| (own, dtype.width()) == (kind, size)) {
         Some(&(dtype, _)) => Tensor::new(&[needed], &bytes)?.bitcast(dtype, &dims)?,
         None if matches!(kind, 'S' | 'U') => {
-            Tensor::new(&dims, &Vec::from_iter(bytes.chunks(width).map(|it| string(kind, it))))?
+            let mut tensor = Tensor::zeros(DType::String, &dims)?;
+            let pairs = tensor.elements_mut::<Bytes>()?.iter_mut().zip(bytes.chunks(width));
+            pairs.for_each(|(element, padded)| *element = string(kind, padded));
+            tensor
         }
         None => return Err(unsupported()),
     };
@@ -132,15 +136,18 @@ fn string(kind: char, padded: &[u8]) -> Bytes {
 
 pub fn write_array(tensor: &Tensor) -> Result<Vec<u8>> {
     let (descr, bytes) = match (tensor.dtype(), KINDS.iter().find(|it| it.0 == tensor.dtype())) {
-        (dtype, Some((_, kind))) => (format!("<{kind}{}", dtype.width()), tensor.bytes()?.to_vec()),
+        (dtype, Some((_, kind))) => {
+            (format!("<{kind}{}", dtype.width()), try_copied(tensor.bytes()?)?)
+        }
         (DType::BF16, _) => return write_array(&cast(tensor.clone(), DType::F32)?),
         (DType::String, _) => {
             let strings = tensor.elements::<Bytes>()?;
             let width = strings.iter().map(Bytes::len).fold(1, usize::max);
-            let padded = strings
-                .iter()
-                .flat_map(|it| it.iter().copied().chain(std::iter::repeat(0)).take(width));
-            (format!("|S{width}"), padded.collect())
+            let mut padded = try_filled(0, strings.len().saturating_mul(width))?;
+            for (place, string) in padded.chunks_mut(width).zip(strings) {
+                place[..string.len()].copy_from_slice(string);
+            }
+            (format!("|S{width}"), padded)
         }
         (dtype, _) => bail!(Unimplemented, "NumPy has no type for {dtype}"),
     };
@@ -149,7 +156,8 @@ pub fn write_array(tensor: &Tensor) -> Result<Vec<u8>> {
     let before = MAGIC.len() + 4;
     let len = (before + text.len() + 1).next_multiple_of(ALIGNMENT) - before;
     let text = format!("{text:0$}\n", len - 1);
-    Ok([MAGIC, &[1, 0], &(len as u16).to_le_bytes(), text.as_bytes(), &bytes].concat())
+    let parts = [MAGIC, &[1, 0], &(len as u16).to_le_bytes(), text.as_bytes(), &bytes];
+    Ok(try_joined(&parts, b"")?.into())
 }
 
 pub fn read_archive(file: &[u8]) -> Result<Contents> {
@@ -163,7 +171,10 @@ pub fn read_archive(file: &[u8]) -> Result<Contents> {
         let name = String::from_utf8_lossy(member.name_raw()).into_owned();
         let Some(key) = name.strip_suffix(".npy") else { continue };
         let mut bytes = Vec::new();
-        member.read_to_end(&mut bytes).map_err(|cause| damaged(&cause))?;
+        member.read_to_end(&mut bytes).map_err(|cause| match cause.kind() {
+            ErrorKind::OutOfMemory => error!(ResourceExhausted, "no memory to unpack '{key}'"),
+            _ => damaged(&cause),
+        })?;
         arrays.push((key.into(), Array::Tensor(read_array(&bytes).within(|| format!("'{key}'"))?)));
     }
     Ok(Contents::Keyed(arrays))

@@ -46,6 +46,25 @@ fn damaged_numpy_files() {
     });
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn strings_that_outgrow_the_memory_are_refused() {
+    use weir_core::Code;
+
+    weir_fuzz::confine(|| {
+        let mut strings = vec![Bytes::new(); 4096];
+        strings[0] = vec![b'x'; 1 << 20].into();
+        let written = numpy::write_array(&Tensor::new(&[4096], &strings).unwrap());
+        assert_eq!(written.unwrap_err().code(), Code::ResourceExhausted);
+
+        // Each byte becomes a string of 32.
+        let mut file = numpy::write_array(&Tensor::zeros(DType::U8, &[40 << 20]).unwrap()).unwrap();
+        let kind = file.iter().position(|&byte| byte == b'<').unwrap() + 1;
+        file[kind] = b'S';
+        assert_eq!(numpy::read_array(&file).unwrap_err().code(), Code::ResourceExhausted);
+    });
+}
+
 #[test]
 fn damaged_tables_and_json_files() {
     let tables = ["Title\nx,y\n1,2.5\n\"3\",4e1\n", "x;y\r\n1,5;2\r\n3;-4\r\n", "1\t2\n3\t4"];

@@ -12,7 +12,7 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 pub use sizes::Size;
-use weir_core::{DType, PartialShape, Result, Tensor, bail};
+use weir_core::{DType, PartialShape, Result, Tensor, bail, check_budget};
 use weir_graph::{Attr, Attrs, Edge, Fact, NodeId, Sketch};
 
 use control::Scope;
@@ -130,6 +130,7 @@ impl<'t> Terms<'t> {
         if id >= MAX_TERMS {
             bail!(ResourceExhausted, "the StableHLO module needs more than {MAX_TERMS} ops");
         }
+        check_budget()?;
         let outputs = self.pool.borrow_mut().node(op, inputs, attrs)?;
         self.levels.borrow_mut().push(level);
         Ok((id, outputs))
