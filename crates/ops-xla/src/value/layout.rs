@@ -1,6 +1,6 @@
 //! From views to the tensors that ordinary ops take, and back.
 
-use weir_core::{DType, Result, Tensor, bail, ensure};
+use weir_core::{Result, bail, ensure};
 use weir_graph::Edge;
 
 use super::{Value, plain_axes};
@@ -18,40 +18,8 @@ impl Terms<'_> {
         Ok(Value::whole(core, dims.iter().enumerate().map(size).collect::<Result<_>>()?))
     }
 
-    /// A value of the type and shape of `like`. See [`Self::unknown`].
-    pub fn unknown_like(&self, like: &Value) -> Result<Value> {
-        let core = self.unknown(self.dtype(like.core), Size::shape(&like.dims))?;
-        Ok(Value::whole(core, like.dims.clone()))
-    }
-
-    /// The last values of a loop's variables, which keep their shapes.
-    pub fn repeat(
-        &self,
-        firsts: &[Value],
-        goes_on: impl FnOnce(&[Value]) -> Result<Edge>,
-        body: impl FnOnce(&[Value]) -> Result<Vec<Value>>,
-    ) -> Result<Vec<Value>> {
-        let now =
-            firsts.iter().map(|first| self.unknown_like(first)).collect::<Result<Vec<_>>>()?;
-        let test = self.loop_block(|| Ok(vec![goes_on(&now)?]))?;
-        let body = self.loop_block(|| self.all_dense(&body(&now)?))?;
-        let variables = Vec::from_iter(now.iter().map(|variable| variable.core));
-        let lasts = self.close_loop(&variables, &self.all_dense(firsts)?, [test, body])?;
-        Ok(now.iter().zip(lasts).map(|(variable, last)| variable.with_core(last)).collect())
-    }
-
     pub fn all_dense(&self, values: &[Value]) -> Result<Vec<Edge>> {
         values.iter().map(|value| self.dense(value)).collect()
-    }
-
-    /// Tokens put effects in order. Ours run in the order in which they were made.
-    pub fn token(&self) -> Result<Value> {
-        Ok(Value::scalar(self.constant(&Tensor::zeros(DType::QI8, &[])?)?))
-    }
-
-    /// No StableHLO tensor has the type of our tokens.
-    pub fn is_token(&self, value: &Value) -> bool {
-        self.dtype(value.core) == DType::QI8
     }
 
     /// The tensor that `value` stands for.
@@ -94,7 +62,7 @@ impl Terms<'_> {
     }
 
     /// Like [`Self::arranged`], but may leave out leading axes, as broadcasting does.
-    fn aligned(&self, value: &Value, axes: &[Option<usize>]) -> Result<Edge> {
+    pub(super) fn aligned(&self, value: &Value, axes: &[Option<usize>]) -> Result<Edge> {
         let is_held = |axis: &Option<usize>| axis.is_some_and(|axis| value.holds(axis));
         let first = axes.iter().position(is_held).unwrap_or(axes.len());
         let kept = value.axes.iter().take_while(|axis| axis.is_none()).count();
@@ -116,43 +84,5 @@ impl Terms<'_> {
         let spell =
             |&dim: &Size| if is_implied { Size::of(dim.known().unwrap_or(-1)) } else { dim };
         self.apply("Reshape", &[x, self.vector(&Vec::from_iter(dims.iter().map(spell)))?])
-    }
-
-    /// Applies `formula` to the cores, arranged so that they broadcast against each other. Its
-    /// result must depend on each that is not a scalar.
-    pub fn elementwise<const N: usize>(
-        &self,
-        values: [&Value; N],
-        formula: impl Fn([Edge; N]) -> Result<Edge>,
-    ) -> Result<Value> {
-        let dims = Value::common_dims(&values)?;
-        if let Some(list) = self.elementwise_on_lists(values, &dims, &formula)? {
-            return Ok(list);
-        }
-        let is_held = |axis: &usize| values.iter().any(|value| value.holds(*axis));
-        let count = (0..dims.len()).filter(is_held).count();
-        // The largest operand stays as it lies, unless it is a mask or others have further axes.
-        let merit = |value: &&Value| (self.dtype(value.core) != DType::Bool, value.axes.len());
-        let largest =
-            values.into_iter().rev().filter(|it| it.held().len() == count).max_by_key(merit);
-        let in_order = || (0..dims.len()).map(|axis| Some(axis).filter(is_held)).collect();
-        let mut axes = largest.map_or_else(in_order, |largest| largest.axes.clone());
-
-        let mut cores = values.map(|value| value.core);
-        for (core, value) in cores.iter_mut().zip(values) {
-            *core = self.aligned(value, &axes)?;
-        }
-        let rank = cores.iter().filter_map(|&core| self.shape(core).rank()).max().unwrap_or(0);
-        axes.drain(..axes.len().saturating_sub(rank));
-        Ok(Value { core: formula(cores)?, axes, dims })
-    }
-
-    /// An ordinary elementwise op.
-    pub fn map<const N: usize>(&self, op: &'static str, values: [&Value; N]) -> Result<Value> {
-        self.elementwise(values, |cores| self.apply(op, &cores))
-    }
-
-    pub fn converted(&self, value: &Value, dtype: DType) -> Result<Value> {
-        self.elementwise([value], |[x]| self.cast(x, dtype))
     }
 }

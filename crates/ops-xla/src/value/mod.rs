@@ -4,6 +4,8 @@
 //! the view. An elementwise op then works on the small tensors as they lie, which is also how
 //! TensorFlow's exporters write it and how fusions expect it.
 
+mod control;
+mod elementwise;
 mod layout;
 mod lists;
 mod moves;
