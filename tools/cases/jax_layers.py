@@ -109,6 +109,10 @@ def oversized_windows() -> Cases:
         pools = [(-jnp.inf, lax.max), (0.0, lax.add), (1.0, lax.mul)]
         return [lax.reduce_window(x, *it, (1, 7, 2, 1), (1, 2, 1, 1), "VALID") for it in pools]
 
+    def slopes(x: Any, _: Any) -> Any:
+        window = (1, 7, 2, 1), (1, 2, 1, 1), "VALID"
+        return jax.grad(lambda x: lax.reduce_window(x, -jnp.inf, lax.max, *window).sum())(x)
+
     spread = partial(lax.conv_general_dilated, window_strides=(1, 1), padding=[(0, 0)] * 2)
     spread = partial(spread, lhs_dilation=(2, 2), dimension_numbers=CHANNELS_LAST[2])
     windows: list[tuple[str, Any, tuple[int, ...]]] = [
@@ -117,6 +121,7 @@ def oversized_windows() -> Cases:
         ("volume", convolve, (2, 2)),
         ("spread", spread, (2,)),
         ("pool", pool, (2,)),
+        ("slopes of a pool", slopes, (2,)),
     ]
     for name, function, rest in windows:
         w = floats(7, *rest, 2, 3)

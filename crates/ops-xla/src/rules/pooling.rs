@@ -89,12 +89,7 @@ pub fn pool(
     let dims = counts.collect::<Result<Vec<_>>>()?;
     let suits = t.dtype(x.core) == DType::F32 && !dims.contains(&Size::ZERO);
     let Some(images) = Images::new(x, windows, axes).filter(|_| suits) else { return Ok(None) };
-    let x = &axes.iter().try_fold(x.clone(), |x, &axis| {
-        match windows[axis].starts(t, x.dims[axis])?.1 {
-            Size::ZERO => Ok(x),
-            lacking => t.pad_axis(&x, filler, axis, [Size::ZERO, lacking]),
-        }
-    })?;
+    let x = &grown(t, x, filler, windows, axes)?;
     let padded = || {
         t.dense(
             &images
@@ -115,6 +110,14 @@ pub fn pool(
     Ok(reducer.begin(vec![images.restore(t, pooled, dims)?])?.pop())
 }
 
+/// `x`, padded where a window may overhang it by more than pooling ops allow.
+fn grown(t: &Terms, x: &Value, filler: Edge, windows: &[Window], axes: &[usize]) -> Result<Value> {
+    axes.iter().try_fold(x.clone(), |x, &axis| match windows[axis].starts(t, x.dims[axis])?.1 {
+        Size::ZERO => Ok(x),
+        lacking => t.pad_axis(&x, filler, axis, [Size::ZERO, lacking]),
+    })
+}
+
 /// The gradient of max pooling, if `x` has floats and the windows slide along one or two axes.
 pub fn max_pool_gradient(
     t: &Terms,
@@ -127,9 +130,11 @@ pub fn max_pool_gradient(
     let Some((edges, images)) = images.and_then(|images| Some((images.edges()?, images))) else {
         return Ok(None);
     };
-    let source = t.dense(&images.of(t, x)?)?;
+    let larger = grown(t, x, t.int(DType::F32, 0)?, windows, &axes)?;
+    let source = t.dense(&images.of(t, &larger)?)?;
     let pooled = t.apply_with("MaxPool", &[source], images.attributes(&edges))?;
     let inputs = [source, pooled, t.dense(&images.of(t, upstream)?)?];
     let slopes = t.apply_with("MaxPoolGrad", &inputs, images.attributes(&edges))?;
-    images.restore(t, slopes, x.dims.clone()).map(Some)
+    let slopes = images.restore(t, slopes, larger.dims)?;
+    t.slice(&slopes, &vec![Size::ZERO; x.rank()], x.dims.clone()).map(Some)
 }

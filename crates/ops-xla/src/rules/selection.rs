@@ -23,6 +23,9 @@ pub fn select_and_scatter(call: &Call) -> Result<Value> {
         ["window_dimensions", "window_strides"].map(|name| call.sizes(name, rank));
     let windows = windows([lens, strides, ones(), ones(), call.sizes("padding", 2 * rank)])?;
     let (choice, combination) = (call.region(0)?, call.region(1)?);
+    if upstream.dims.contains(&Size::ZERO) {
+        return Ok(Value::splat(t.dense(initial)?, x.dims.clone()));
+    }
     if sole_op(choice) == Some("compare")
         && choice.operations[0].int("comparison_direction")? == AT_LEAST
         && choice.operations[0].operands[0] == choice.arguments[0].0
