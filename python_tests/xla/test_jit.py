@@ -7,6 +7,7 @@ import pytest
 
 from python_tests.binding import MODELS, call, ffi, tf
 from python_tests.eager import Eager, value
+from python_tests.failures import failure
 from python_tests.wire import FLOAT, field, node
 from python_tests.xla.parts import (
     INT32,
@@ -17,7 +18,6 @@ from python_tests.xla.parts import (
     close,
     compilations,
     define,
-    failure,
     function,
     load,
     messages,
@@ -195,6 +195,19 @@ def test_lists_and_optionals_are_compiled(optimizes):
     define(eager, "f", b"".join(nodes), ["x"], "y", must_compile=True)
     close(value(eager.run("f", X)), X * X - X)
     assert compilations(lines) == 1
+
+
+def test_optionals_cannot_double_without_end():
+    load()
+    eager, pair = Eager(), field(1, b"\x30\x15" * 2)
+    nodes = chain() + node("o0", "OptionalFromValue", "x", Toutput_types=field(1, FLOAT))
+    for level in range(40):
+        nodes += node(f"o{level + 1}", "OptionalFromValue", *[f"o{level}"] * 2, Toutput_types=pair)
+    nodes += node("has", "OptionalHasValue", "o40") + node(
+        "y", "SelectV2", "has", "x", "x", T=FLOAT
+    )
+    define(eager, "f", nodes, ["x"], "y", must_compile=True)
+    assert "optionals of more than 256 tensors" in failure(eager.run, "f", X)[1]
 
 
 def test_a_saved_model_gives_the_same_answers():
