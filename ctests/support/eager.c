@@ -289,6 +289,11 @@ void await_executor(TFE_Context *context) {
 
 void clear_error(TFE_Context *context) {
   TFE_Executor *executor = TFE_ContextGetExecutorForThread(context);
+  /* TensorFlow fails an op's outputs before its executor, so an error that has been seen in a
+   * handle may not be there to clear yet. */
+  TF_Status *cleared = TF_NewStatus();
+  TFE_ExecutorWaitForAllPendingNodes(executor, cleared);
+  TF_DeleteStatus(cleared);
   TFE_ExecutorClearError(executor);
   TFE_DeleteExecutor(executor);
 }

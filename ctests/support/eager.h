@@ -30,6 +30,7 @@ void with_fresh_context(void (*test)(TFE_Context *), Mode mode);
 void with_fresh_contexts(void (*const tests[])(TFE_Context *), int count, Mode mode);
 /* Waits for the calling thread's executor, and leaves its error in `status`. */
 void await_executor(TFE_Context *context);
+/* Waits for it too, and then lets it run ops again. */
 void clear_error(TFE_Context *context);
 
 Handle keep(Handle handle);
