@@ -1,7 +1,5 @@
 /* A model in text form gives back its MetaGraphDef, also the parts that loading has no use for. */
 
-#include <unistd.h>
-
 #include "support.h"
 
 static const char MODEL[] =
@@ -28,21 +26,17 @@ static const char MODEL[] =
     "}\n";
 
 static TF_Buffer *load_meta_graph(void) {
-  char folder[] = "/tmp/text_model_XXXXXX", path[64];
-  CHECK(mkdtemp(folder));
-  snprintf(path, sizeof path, "%s/saved_model.pbtxt", folder);
-  FILE *file = fopen(path, "w");
+  FILE *file = fopen(scratch_path("saved_model.pbtxt"), "w");
   CHECK(file && fputs(MODEL, file) >= 0 && fclose(file) == 0);
 
   TF_SessionOptions *options = TF_NewSessionOptions();
   TF_Buffer *meta_graph = TF_NewBuffer();
   Model model = {TF_NewGraph(), NULL};
-  const char *tag = "serve";
+  const char *folder = scratch_folder(), *tag = "serve";
   OK(model.session = TF_LoadSessionFromSavedModel(options, NULL, folder, &tag, 1, model.graph,
                                                   meta_graph, status));
   unload(model);
   TF_DeleteSessionOptions(options);
-  CHECK(remove(path) == 0 && rmdir(folder) == 0);
   return meta_graph;
 }
 

@@ -1,6 +1,7 @@
 #include "process.h"
 
 #include <dirent.h>
+#include <ftw.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -60,4 +61,26 @@ int threads_end(void) {
   /* The kernel lists a joined thread for a moment longer. */
   for (int tries = 0; tries < 1000 && count_threads() > 1; tries++) usleep(10000);
   return count_threads() <= 1;
+}
+
+static char scratch[] = "/tmp/weir_ctests_XXXXXX";
+
+static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *walk) {
+  (void)about, (void)kind, (void)walk;
+  return remove(path);
+}
+
+static void remove_scratch(void) { nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS); }
+
+const char *scratch_folder(void) {
+  static int is_made;
+  if (!is_made && (!mkdtemp(scratch) || atexit(remove_scratch))) abort();
+  is_made = 1;
+  return scratch;
+}
+
+const char *scratch_path(const char *name) {
+  static char path[128];
+  if (snprintf(path, sizeof path, "%s/%s", scratch_folder(), name) >= (int)sizeof path) abort();
+  return path;
 }

@@ -1,4 +1,4 @@
-/* What the process holds. None of this uses the library. */
+/* What the process holds, and its scratch folder. None of this uses the library. */
 
 #ifndef WEIR_CTESTS_PROCESS_H_
 #define WEIR_CTESTS_PROCESS_H_
@@ -17,6 +17,11 @@ int count_mappings(void);
 int count_threads(void);
 /* Whether the caller is soon the only one. */
 int threads_end(void);
+
+/* It starts empty, so nothing in it is from an earlier run. It is removed if the program passes. */
+const char *scratch_folder(void);
+/* The path of `name` in it, until the next call. */
+const char *scratch_path(const char *name);
 
 #ifdef __cplusplus
 }

@@ -32,8 +32,7 @@ static void save(const char *prefix, int32_t first) {
 }
 
 int main(void) {
-  char folder[] = "/tmp/failed_saves_XXXXXX";
-  CHECK(mkdtemp(folder) && chdir(folder) == 0);
+  CHECK(chdir(scratch_folder()) == 0);
   OK(save("model", 1));
 
   /* As on a full disk. */
@@ -51,5 +50,5 @@ int main(void) {
   TF_DeleteCheckpointReader(reader);
   /* The folder is empty without these two, so no partial file was left. */
   CHECK(remove("model.index") == 0 && remove("model.data-00000-of-00001") == 0);
-  CHECK(rmdir(folder) == 0);
+  CHECK(rmdir(scratch_folder()) == 0);
 }

@@ -36,9 +36,9 @@ static void a_step_is_saved(TFE_Context *context) {
 
   /* The second time, it is saved over the folder that it came from. */
   for (int i = 0; i < 2; i++) {
-    OK(WEIR_SaveTrainableModel(model, "target/tmp/fine_tuned", status));
+    OK(WEIR_SaveTrainableModel(model, scratch_path("linear"), status));
     WEIR_DeleteTrainableModel(model);
-    model = open_model(context, "target/tmp/fine_tuned");
+    model = open_model(context, scratch_path("linear"));
     CHECK(HOLDS(linear_answer(model), float, 7, 21));
   }
   REFUSED(TF_NOT_FOUND, "serving_default", WEIR_TrainableModelSignature(model, "serve", status));
@@ -48,9 +48,9 @@ static void a_step_is_saved(TFE_Context *context) {
 
 static void assets_go_along(TFE_Context *context) {
   WEIR_TrainableModel *model = open_model(context, "fixtures/models/vocabulary");
-  OK(WEIR_SaveTrainableModel(model, "target/tmp/fine_tuned_vocabulary", status));
+  OK(WEIR_SaveTrainableModel(model, scratch_path("vocabulary"), status));
   WEIR_DeleteTrainableModel(model);
-  unload(load("target/tmp/fine_tuned_vocabulary"));
+  unload(load(scratch_path("vocabulary")));
 }
 
 static void what_cannot_be_trained_is_refused(TFE_Context *context) {

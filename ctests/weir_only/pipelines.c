@@ -81,7 +81,7 @@ static void calls_run_at_once_and_a_wait_can_be_cancelled(TFE_Context *context) 
 }
 
 static void a_corrupt_record_is_named(TFE_Context *context) {
-  const char *path = "target/tmp/corrupt.tfrecord";
+  const char *path = scratch_path("corrupt.tfrecord");
   TFE_Op *op = OP(context, "TensorDataset");
   OK(TFE_OpAddInputList(op, (Handle[]){string_handle("four")}, 1, status));
   OK(TFE_OpSetAttrShapeList(op, "output_shapes", (const int64_t *[]){NULL}, (int[]){0}, 1, status));
@@ -94,8 +94,9 @@ static void a_corrupt_record_is_named(TFE_Context *context) {
   Handle records = DO("TFRecordDataset", string_handle(path), string_handle(""), long_handle(0));
   Handle iterator = iterate(context, TF_STRING, records);
   CHECK(holds_string(RUN(of(TF_STRING, OP(context, "IteratorGetNext", iterator))), 0, "four"));
-  REFUSED(TF_DATA_LOSS, "offset 20 of 'target/tmp/corrupt.tfrecord'",
-          try_op(of(TF_STRING, OP(context, "IteratorGetNext", iterator))));
+  char place[160];
+  snprintf(place, sizeof place, "offset 20 of '%s'", path);
+  REFUSED(TF_DATA_LOSS, place, try_op(of(TF_STRING, OP(context, "IteratorGetNext", iterator))));
 }
 
 static Handle stored_pipeline(TFE_Context *context) {
