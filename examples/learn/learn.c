@@ -119,10 +119,11 @@ static void save(const char *folder, const char *latest, int step, Handle iterat
 /* Returns how many steps are done. */
 static int restore(const char *folder, const char *latest, Handle iterator) {
   FILE *file = fopen(latest, "r");
-  int step = 0;
+  int step;
   if (!file) return 0;
-  if (fscanf(file, "%d", &step) != 1) step = 0;
+  int is_readable = fscanf(file, "%d", &step) == 1;
   fclose(file);
+  if (!is_readable) return 0;
 
   TF_DataType types[VARIABLES + 1];
   Handle values[VARIABLES + 1];
