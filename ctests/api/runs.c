@@ -85,6 +85,7 @@ static void metadata_names_nodes_and_devices(TF_Graph *graph) {
   OK(TF_DeleteSession(session, status));
 }
 
+/* The run has mostly begun by then, and is cancelled just the same if it has not. */
 static void *close_soon(void *session) {
   usleep(500 * 1000);
   OK(TF_CloseSession(session, status));

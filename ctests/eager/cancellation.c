@@ -54,12 +54,6 @@ static void deleting_a_manager_runs_its_callbacks(void) {
   CHECK(listener.calls == 1);
 }
 
-static void *cancel_after_a_while(void *manager) {
-  usleep(50000);
-  TFE_CancellationManagerStartCancel(manager);
-  return NULL;
-}
-
 static void count_slowly(void *listener) {
   usleep(50000);
   count_call(listener);
@@ -70,7 +64,7 @@ static void removing_a_running_callback_waits_for_it(void) {
   Listener listener;
   CHECK(listen_with(&listener, manager, count_slowly));
   pthread_t thread;
-  pthread_create(&thread, NULL, cancel_after_a_while, manager);
+  pthread_create(&thread, NULL, cancel_soon, manager);
   while (!TFE_CancellationManagerIsCancelling(manager) &&
          !TFE_CancellationManagerIsCancelled(manager)) {
     usleep(1000);
@@ -89,7 +83,7 @@ static void cancelling_stops_a_running_function(TFE_Context *context) {
   TFE_CancellationManager *manager = TFE_NewCancellationManager();
   Handle gate = new_gate(context);
   pthread_t thread;
-  pthread_create(&thread, NULL, cancel_after_a_while, manager);
+  pthread_create(&thread, NULL, cancel_soon, manager);
   EXPECT(TF_CANCELLED, await_op(under(manager, gate_op(context, gate))));
   pthread_join(thread, NULL);
   clear_error(context);
@@ -108,7 +102,7 @@ static void cancelling_stops_the_wait_for_a_mutex(TFE_Context *context) {
   Handle mutex = RUN(maker), lock = RUN(OP(context, "MutexLock", mutex));
   OK(await_executor(context));
   pthread_t thread;
-  pthread_create(&thread, NULL, cancel_after_a_while, manager);
+  pthread_create(&thread, NULL, cancel_soon, manager);
   EXPECT(TF_CANCELLED, await_op(under(manager, OP(context, "MutexLock", mutex))));
   pthread_join(thread, NULL);
   clear_error(context);

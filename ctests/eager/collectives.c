@@ -64,6 +64,7 @@ static void a_lone_member_times_out(TFE_Context *context) {
   EXPECT(TF_DEADLINE_EXCEEDED, try_op(sum_op(context, float_handle(1), 1, 2)));
 }
 
+/* Here and below, the pause lets the member begin to wait. One that is late ends the same way. */
 static void a_waiting_member_is_cancelled(TFE_Context *context) {
   /* TensorFlow cancels only the members of an instance that has met before. */
   threads_meet(context);
@@ -87,6 +88,21 @@ static void aborting_fails_waiting_and_later_members(TFE_Context *context) {
   CHECK(outcome(&lone) == TF_UNAVAILABLE);
   REFUSED(TF_UNAVAILABLE, "a peer is down", try_op(sum_op(context, float_handle(1), 1, 2)));
   CHECK(float_of(RUN(OP(context, "Neg", float_handle(1)))) == -1);
+}
+
+static TFE_Op *lone_reduction(TFE_Context *context) {
+  Handle one = int_handle(1);
+  TFE_Op *op = OP(context, "CollectiveReduceV2", float_handle(2), one, one, one);
+  TFE_OpSetAttrString(op, "merge_op", BYTES("Add"));
+  TFE_OpSetAttrString(op, "final_op", BYTES("Id"));
+  return op;
+}
+
+static void aborting_fails_the_second_version_too(TFE_Context *context) {
+  CHECK(float_of(RUN(lone_reduction(context))) == 2);
+  TF_SetStatus(status, TF_UNAVAILABLE, "a peer is lost");
+  EXPECT(TF_UNAVAILABLE, TFE_AbortCollectiveOps(context, status));
+  REFUSED(TF_UNAVAILABLE, "a peer is lost", await_op(lone_reduction(context)));
 }
 
 static void two_critical_sections_each_hold_a_collective(TFE_Context *context) {
@@ -122,6 +138,7 @@ int main(void) {
       a_lone_member_times_out,
       a_waiting_member_is_cancelled,
       aborting_fails_waiting_and_later_members,
+      aborting_fails_the_second_version_too,
   };
   with_fresh_contexts(tests, COUNT(tests), SYNC);
   with_fresh_context(one_function_holds_both_members, ASYNC);

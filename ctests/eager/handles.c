@@ -168,6 +168,14 @@ static void a_host_tensor_may_hold_strings(TFE_Context *context) {
   CHECK(holds_string(copy, 1, "a string that is too long for a small cell"));
 }
 
+static void a_handle_from_a_scalar_has_a_copy(TFE_Context *context) {
+  float value = 1.5f;
+  Handle scalar;
+  OK(scalar = keep(TFE_NewTensorHandleFromScalar(TF_FLOAT, &value, sizeof value, status)));
+  value = 0;
+  CHECK(float_of(RUN(OP(context, "AddV2", scalar, scalar))) == 3);
+}
+
 int main(void) {
   void (*const tests[])(TFE_Context *) = {
       a_handle_describes_its_tensor,
@@ -179,6 +187,7 @@ int main(void) {
   };
   with_fresh_contexts(tests, COUNT(tests), SYNC);
   with_fresh_contexts(tests, COUNT(tests), ASYNC);
+  with_fresh_context(a_handle_from_a_scalar_has_a_copy, SYNC);
   with_fresh_context(device_memory_is_adopted_and_returned_once, SYNC);
   with_fresh_context(a_queued_op_overwrites_an_input_that_is_released_meanwhile, ASYNC);
 }

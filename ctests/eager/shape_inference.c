@@ -1,4 +1,4 @@
-/* TFE_InferShapes with its lists, handles of scalars, and aborting collectives. */
+/* TFE_InferShapes, and its lists of shapes. */
 
 #include "eager.h"
 
@@ -69,37 +69,16 @@ static void from_values(TFE_Context *context) {
   TF_DeleteTensor(five);
 }
 
-static void lists_and_scalars(TFE_Context *context) {
+static void a_new_list_holds_scalars(void) {
   TF_ShapeAndTypeList *list = TF_NewShapeAndTypeList(2);
   TF_ShapeAndTypeListSetDtype(list, 1, TF_HALF);
   CHECK(list->num_items == 2 && list->items[0].dtype == 0 && list->items[1].dtype == TF_HALF);
   CHECK(gives(list, 2, (Shape){0, {0}}));
   TF_DeleteShapeAndTypeListArray(NULL, 0);
-
-  float value = 1.5f;
-  Handle scalar;
-  OK(scalar = keep(TFE_NewTensorHandleFromScalar(TF_FLOAT, &value, sizeof value, status)));
-  value = 0;
-  CHECK(float_of(RUN(OP(context, "AddV2", scalar, scalar))) == 3);
-}
-
-static TFE_Op *lone_reduction(TFE_Context *context) {
-  Handle one = int_handle(1);
-  TFE_Op *op = OP(context, "CollectiveReduceV2", float_handle(2), one, one, one);
-  TFE_OpSetAttrString(op, "merge_op", BYTES("Add"));
-  TFE_OpSetAttrString(op, "final_op", BYTES("Id"));
-  return op;
-}
-
-static void aborting(TFE_Context *context) {
-  CHECK(float_of(RUN(lone_reduction(context))) == 2);
-  TF_SetStatus(status, TF_UNAVAILABLE, "a peer is lost");
-  EXPECT(TF_UNAVAILABLE, TFE_AbortCollectiveOps(context, status));
-  REFUSED(TF_UNAVAILABLE, "a peer is lost", await_op(lone_reduction(context)));
 }
 
 int main(void) {
-  void (*const tests[])(TFE_Context *) = {from_shapes, of_lists, from_values, lists_and_scalars,
-                                          aborting};
+  void (*const tests[])(TFE_Context *) = {from_shapes, of_lists, from_values};
   with_fresh_contexts(tests, COUNT(tests), SYNC);
+  a_new_list_holds_scalars();
 }

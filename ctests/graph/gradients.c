@@ -62,12 +62,9 @@ static void a_stopped_gradient_is_null(TF_Graph *graph) {
 static void missing_paths_and_formulas_are_errors(TF_Graph *graph) {
   TF_Output x = placeholder(graph, "x"), apart = placeholder(graph, "apart");
   gradient(graph, NULL, unary(graph, "Neg", "y", x), apart);
-  CHECK(TF_GetCode(status) == TF_INVALID_ARGUMENT);
-  CHECK(strstr(TF_Message(status), "'apart'") && strstr(TF_Message(status), "unreachable"));
+  REFUSED(TF_INVALID_ARGUMENT, "unreachable", CHECK(strstr(TF_Message(status), "'apart'")));
   TF_Output best = binary(graph, "ArgMax", "best", x, constant(graph, "axis", 0));
-  gradient(graph, NULL, best, x);
-  CHECK(TF_GetCode(status) == TF_NOT_FOUND);
-  CHECK(strstr(TF_Message(status), "No gradient defined for op: ArgMax"));
+  REFUSED(TF_NOT_FOUND, "No gradient defined for op: ArgMax", gradient(graph, NULL, best, x));
   EXPECT(TF_NOT_FOUND, gradient(graph, NULL, unary(graph, "PreventGradient", "barred", x), x));
 }
 

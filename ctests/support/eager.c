@@ -298,6 +298,12 @@ void clear_error(TFE_Context *context) {
   TFE_DeleteExecutor(executor);
 }
 
+void *cancel_soon(void *manager) {
+  usleep(50000);
+  TFE_CancellationManagerStartCancel(manager);
+  return NULL;
+}
+
 int has_attr(const TFE_Op *op, const char *name, const char *value, size_t length) {
   TF_Buffer *attrs = TF_NewBuffer();
   OK(TFE_OpAttrsSerialize(TFE_OpGetAttrs(op), attrs, status));

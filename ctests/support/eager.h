@@ -97,4 +97,7 @@ Handle new_gate(TFE_Context *context);
 TFE_Op *gate_op(TFE_Context *context, Handle gate);
 void open_gate(TFE_Context *context, Handle gate);
 
+/* For a thread to run. Its pause lets an op begin to wait, but no outcome may depend on that. */
+void *cancel_soon(void *manager);
+
 #endif

@@ -180,6 +180,27 @@ static void a_custom_device_may_break_its_promises(TFE_Context *context) {
   CHECK(device.deletions == 1);
 }
 
+static void scalars_need_plain_bytes_of_their_size(void) {
+  int64_t value = 0;
+  EXPECT(TF_INVALID_ARGUMENT, CHECK(!TFE_NewTensorHandleFromScalar(TF_INT64, &value, 4, status)));
+  EXPECT(TF_INVALID_ARGUMENT, CHECK(!TFE_NewTensorHandleFromScalar(TF_INT64, NULL, 8, status)));
+  EXPECT(TF_INVALID_ARGUMENT, CHECK(!TFE_NewTensorHandleFromScalar(TF_STRING, &value, 8, status)));
+  EXPECT(TF_INVALID_ARGUMENT, CHECK(!TFE_NewTensorHandleFromScalar(TF_VARIANT, &value, 8, status)));
+}
+
+static void refuse_buckets(double scale, double growth, int count) {
+  TFE_MonitoringBuckets *buckets = TFE_MonitoringNewExponentialBuckets(scale, growth, count);
+  REFUSED(TF_INVALID_ARGUMENT, "bucket",
+          CHECK(!TFE_MonitoringNewSampler0("/s", buckets, status, "")));
+  TFE_MonitoringDeleteBuckets(buckets);
+}
+
+static void buckets_must_grow_and_be_few_enough(void) {
+  refuse_buckets(1, 2, 0);
+  refuse_buckets(1, 0.5, 3);
+  refuse_buckets(1, 2, 1 << 30);
+}
+
 int main(void) {
   void (*const tests[])(TFE_Context *) = {
       inputs_must_be_there_and_few_enough, outputs_need_room,
@@ -192,4 +213,6 @@ int main(void) {
   with_fresh_context(function_attributes_cannot_nest_without_end, SYNC);
   with_fresh_context(a_refused_op_is_no_part_of_its_step, SYNC);
   with_fresh_context(a_failed_handle_has_its_status, ASYNC);
+  scalars_need_plain_bytes_of_their_size();
+  buckets_must_grow_and_be_few_enough();
 }

@@ -64,10 +64,8 @@ static void recursion_is_refused(TF_Graph *graph) {
   TF_Output x = placeholder(body, "x");
   give(graph, to_function(body, "cube", 1, unary(body, "cube", "y", x)), NULL);
   x = placeholder(graph, "x");
-  gradient(graph, unary(graph, "cube", "call", x), x);
-  CHECK(TF_GetCode(status) == TF_UNIMPLEMENTED);
-  CHECK(strstr(TF_Message(status), "'cube' is recursive"));
-  TF_SetStatus(status, TF_OK, "");
+  TF_Output y = unary(graph, "cube", "call", x);
+  REFUSED(TF_UNIMPLEMENTED, "'cube' is recursive", gradient(graph, y, x));
 }
 
 static TF_Output symbolic_gradient(TF_Graph *graph, const char *function, TF_Output x) {

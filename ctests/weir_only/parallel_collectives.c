@@ -86,12 +86,6 @@ static void a_timeout_ends_every_component(TFE_Context *context) {
   EXPECT(TF_DEADLINE_EXCEEDED, try_op(op));
 }
 
-static void *cancel_soon(void *manager) {
-  usleep(50000);
-  TFE_CancellationManagerStartCancel(manager);
-  return NULL;
-}
-
 static void the_caller_cancels_every_component(TFE_Context *context) {
   add_parallel(context, OUTER, PAIR, CPU2);
   Handle x = pack(context, OUTER, pair_of(context, 1, 2), float_handle(4));

@@ -5,18 +5,9 @@
 #include <math.h>
 
 #include "heap.h"
-#include "weir/model.h"
-/* Last, because it defines `status`. */
-#include "support.h"
+#include "models.h"
 
-#define KEYED "fixtures/models/keyed"
 enum { MAX_TENSORS = 32, RUNS = 20 };
-
-static WEIR_Model *open_model(const char *folder) {
-  WEIR_Model *model;
-  OK(model = WEIR_LoadModel(folder, 1, status));
-  return model;
-}
 
 static WEIR_PreparedCall *prepare(WEIR_Model *model, const char *signature, TF_Tensor *consumed) {
   const char *key = "x";

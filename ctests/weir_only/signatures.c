@@ -1,16 +1,6 @@
 /* A model is listed and called by its keys. */
 
-#include "weir/model.h"
-/* Last, because it defines `status`. */
-#include "support.h"
-
-#define KEYED "fixtures/models/keyed"
-
-static WEIR_Model *open_model(const char *folder) {
-  WEIR_Model *model;
-  OK(model = WEIR_LoadModel(folder, 1, status));
-  return model;
-}
+#include "models.h"
 
 static TF_Tensor *floats(const float *values, int64_t count) {
   TF_Tensor *tensor;
