@@ -74,6 +74,23 @@ def test_a_node_has_an_instance_that_ends_with_its_session():
     assert events == ["made", 7]
 
 
+def test_namesakes_in_two_functions_have_their_own_instances():
+    made = []
+    op = define([], ["y: float"], ["n: int"], amend=stateful)
+    implement(op, giving(1.0), create=lambda _: made.append(1))
+
+    def function(name, n):
+        signature = field(1, name) + field(3, field(1, b"out") + number(3, 1)) + number(17, 1)
+        # A function has its nodes in field 3, and a graph in field 1.
+        body = b"\x1a" + node("same", op, n=number(3, n))[1:]
+        result = field(4, field(1, b"out") + field(2, b"same:y:0"))
+        return field(1, field(1, signature) + body + result)
+
+    library = field(2, function(b"first", 1) + function(b"second", 2))
+    model = Model().import_graph(node("a", "first") + node("b", "second") + library)
+    assert (model.run("a"), model.run("b"), len(made)) == (1, 1, 2)
+
+
 @weir_only
 def test_an_eager_instance_ends_with_its_context():
     events = []

@@ -113,30 +113,32 @@ impl Registration {
         Ok(Kernel::multiple(move |context, inputs| instance.compute(&site, context, inputs)))
     }
 
-    /// A stateful node has one instance in its session, however many plans it is part of.
     fn stateful_kernel(&'static self, site: Site) -> Kernel {
         let known = OnceLock::new();
         Kernel::multiple(move |context, inputs| {
             let instance = match known.get() {
                 Some(instance) => instance,
                 None => {
-                    let create = || self.code.instantiate(&site).map(Kept);
-                    let instance = match context.has_many_plans {
-                        true => {
-                            let handle = context.task.resources.handle(
-                                site.node.op(),
-                                &site.node.name,
-                                create,
-                            )?;
-                            handle.cells::<weir_core::Object>()?[0].share()?
-                        }
-                        false => Arc::new(create()?),
-                    };
+                    let instance = self.kept_instance(&site, context)?;
                     known.get_or_init(|| instance)
                 }
             };
             instance.0.compute(&site, context, inputs)
         })
+    }
+
+    /// A stateful node has one instance in its session, however many plans it is part of.
+    fn kept_instance(&'static self, site: &Site, context: &Context<'_>) -> Result<Arc<Kept>> {
+        let create = || self.code.instantiate(site).map(Kept);
+        if !context.has_many_plans {
+            return create().map(Arc::new);
+        }
+        // Nodes of different functions may have one name, and an instance suits only the
+        // attributes that it was made for.
+        let name = format!("{}{}", site.node.name, site.node.attrs());
+        let handle = context.task.resources.handle(site.node.op(), &name, create)?;
+        let instance = handle.cells::<weir_core::Object>()?[0].share()?;
+        Ok(instance)
     }
 }
 
