@@ -223,12 +223,16 @@ fn mean_slope_shape(_: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
 fn mean_slope(node: &Node) -> Result<Kernel> {
     let (overlaps, dtype) = (node.attr("overlapping")?, node.outputs()[0].dtype);
     Ok(Kernel::new(move |context, inputs| {
-        let mut sums = context.zeros(DType::F64, &inputs[0].to_dims()?)?;
-        let grid = Grid::new(sums.with_rank()?, [&inputs[2], &inputs[3]], overlaps)?;
+        let dims = inputs[0].to_dims()?;
+        let &[batch, height, width, channels] = &dims[..] else {
+            bail!(InvalidArgument, "shape {dims:?} must have rank 4");
+        };
+        let grid = Grid::new([batch, height, width, channels], [&inputs[2], &inputs[3]], overlaps)?;
+        grid.check_output(&inputs[1])?;
+        let mut sums = context.zeros(DType::F64, &dims)?;
         let (slope, out) =
             (cast(context, inputs.take(1), DType::F64)?, sums.elements_mut::<f64>()?);
-        grid.check_output(&slope)?;
-        for (pixel, slopes) in slope.elements::<f64>()?.chunks(grid.images[3].max(1)).enumerate() {
+        for (pixel, slopes) in slope.elements::<f64>()?.chunks(channels.max(1)).enumerate() {
             let count = grid.window(pixel).count() as f64;
             for start in grid.window(pixel) {
                 out[start..].iter_mut().zip(slopes).for_each(|(sum, slope)| *sum += slope / count);

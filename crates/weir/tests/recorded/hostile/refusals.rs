@@ -231,6 +231,15 @@ fn a_claimed_rank_is_refused_without_room_for_it() {
 }
 
 #[test]
+fn a_claimed_shape_that_its_slope_belies_is_refused_without_room_for_it() {
+    let (claim, slope) = (longs(&[1 << 20, 1, 1, 1]), filled(&[1, 1, 1, 1], 1f32));
+    let cuts = longs(&[0, 1]);
+    let job = job!("FractionalAvgPoolGrad", [claim], [slope], [cuts], [cuts]);
+    let _inside = Sandbox::new(BUDGET, None).enter();
+    assert_all([job], Code::InvalidArgument, |job| job.run(Interruptions::default()));
+}
+
+#[test]
 fn variants_nest_only_as_deep_as_the_stack_allows() {
     let wrap = job!("OptionalFromValue", [one(job!("OptionalNone"))]);
     let (kernel, mut arena) = (weir::registry().kernel(&wrap.node()).unwrap(), Arena::default());
