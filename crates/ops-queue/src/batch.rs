@@ -103,6 +103,7 @@ fn rebatch(node: &Node) -> Result<Kernel> {
                 have_come.then(|| runs.iter().filter_map(|run| kept.remove(&run[0])).collect())
             },
         )?;
+        ensure!(pieces.len() == runs.len(), "batch_index has an id twice");
         ensure!(
             pieces.iter().all(|it| it.dtype() == gradient.dtype()),
             "the gradients differ in type"

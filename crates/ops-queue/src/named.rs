@@ -54,11 +54,10 @@ pub struct Patience(Option<Duration>);
 
 impl Patience {
     pub fn of(node: &Node) -> Self {
-        let of =
-            |name, unit: fn(u64) -> Duration| node.attr(name).ok().map(|n: usize| unit(n as u64));
-        Self(
-            of("timeout_ms", Duration::from_millis).or(of("timeout_micros", Duration::from_micros)),
-        )
+        // A negative limit is none for a queue, and has passed already for `Unbatch`.
+        let millis = node.attr::<usize>("timeout_ms").map(|it| Duration::from_millis(it as u64));
+        let micros = node.attr::<i64>("timeout_micros").map(|it| it.max(0).cast_unsigned());
+        Self(millis.ok().or(micros.ok().map(Duration::from_micros)))
     }
 
     /// The check of a wait that begins now.

@@ -20,6 +20,8 @@ pub const OPS: &[Op] = &[
 ];
 
 const BLOCKS_PER_CANDIDATE: u64 = 512;
+/// How many draws it may take, on average, to find a class that has not been drawn yet.
+const MOST_TRIES: f64 = (1 << 26) as f64;
 
 #[derive(Debug)]
 enum Distribution {
@@ -178,6 +180,19 @@ fn weights(node: &Node, range: usize) -> Result<Vec<f32>> {
     Ok(weights)
 }
 
+/// How many different classes can be drawn. The lightest, which together would hardly ever come
+/// up, do not count.
+fn within_reach(weights: &[f32]) -> usize {
+    let mut sorted = weights.to_vec();
+    sorted.sort_unstable_by(f32::total_cmp);
+    let mut spare = weights.iter().copied().map(f64::from).sum::<f64>() / MOST_TRIES;
+    let lightest = sorted.iter().take_while(|&&weight| {
+        spare -= f64::from(weight);
+        spare > 0.0
+    });
+    weights.len() - lightest.count()
+}
+
 fn shape(node: &Node, inputs: &[&Fact]) -> Result<Vec<Fact>> {
     let [batch, _] = inputs[0].shape.with_rank()?;
     let (truths, drawn) =
@@ -191,10 +206,10 @@ fn kernel(node: &Node) -> Result<Kernel> {
     let range = node.attr("range_max").unwrap_or(count);
     let distribution = Distribution::of(node, range)?;
     let possible = match &distribution {
-        Distribution::Fixed { weights, .. } => weights.iter().filter(|&&it| it > 0.0).count(),
+        Distribution::Fixed { weights, .. } if is_unique => within_reach(weights),
         _ => range,
     };
-    ensure!(!is_unique || count <= possible, "cannot draw {count} of {possible} classes");
+    ensure!(!is_unique || count <= possible, "cannot draw {count} of {possible} likely classes");
     let (learns, own) =
         (matches!(distribution, Distribution::Learned { .. }), Sampler(distribution.into()));
     let (stream, node) = (Stream::new(node)?, node.clone());

@@ -3,10 +3,11 @@
 //!
 //! A seed stands for one op. It takes a valid use of that op from the recorded cases (`specimen`),
 //! spoils it in many ways (`spoil`), and runs each result (`attempts`). `WEIR_CASES` selects the
-//! cases, and `WEIR_OPS=Conv2D,Tile` the ops. `refusals` has the
+//! cases, and `WEIR_OPS=Conv2D,Tile` the ops. `refusals` and `dead_ends` have the
 //! statuses of what earlier sweeps have found.
 
 mod attempts;
+mod dead_ends;
 mod refusals;
 mod specimen;
 mod spoil;

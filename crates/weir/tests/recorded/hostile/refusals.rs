@@ -17,13 +17,14 @@ use super::BUDGET;
 use super::specimen::session;
 
 /// An op, the tensors of each of its arguments, and the attributes that those do not imply.
-struct Job(&'static str, Vec<Vec<Tensor>>, Vec<(&'static str, Attr)>);
+pub struct Job(pub &'static str, pub Vec<Vec<Tensor>>, pub Vec<(&'static str, Attr)>);
 
 macro_rules! job {
     ($op:literal $(, [$($tensor:expr),*])* $(; $($name:ident = $attr:expr),+)?) => {
         Job($op, vec![$(vec![$($tensor.clone()),*]),*], vec![$($((stringify!($name), $attr)),+)?])
     };
 }
+pub(super) use job;
 
 #[test]
 fn results_that_outgrow_their_inputs_keep_to_the_budget() {
@@ -283,7 +284,11 @@ fn a_failed_assertion_shows_only_the_start_of_long_data() {
     assert!(message.len() < 1 << 17 && message.ends_with("a...]"), "{message:.80}");
 }
 
-fn assert_all<const N: usize>(jobs: [Job; N], wanted: Code, run: impl Fn(&Job) -> Result<Outputs>) {
+pub fn assert_all<const N: usize>(
+    jobs: [Job; N],
+    wanted: Code,
+    run: impl Fn(&Job) -> Result<Outputs>,
+) {
     let outcomes = jobs.iter().map(|job| (job.0, run(job).map(drop)));
     let wrong =
         outcomes.filter(|(_, outcome)| outcome.as_ref().map_err(|it| it.code()) != Err(wanted));
@@ -300,7 +305,7 @@ impl Job {
     }
 
     /// Outside a session, which would look for interruptions itself.
-    fn run(&self, interruptions: Interruptions) -> Result<Outputs> {
+    pub fn run(&self, interruptions: Interruptions) -> Result<Outputs> {
         let (kernel, mut arena) = (weir::registry().kernel(&self.node())?, Arena::default());
         let mut context = Context::detached(&mut arena);
         context.interruptions = interruptions;
@@ -329,7 +334,7 @@ fn one(job: Job) -> Tensor {
     job.run(Interruptions::default()).expect(job.0).remove(0)
 }
 
-fn filled<T: weir_core::Element>(dims: &[usize], element: T) -> Tensor {
+pub fn filled<T: weir_core::Element>(dims: &[usize], element: T) -> Tensor {
     Tensor::new(dims, &vec![element; dims.iter().product()]).unwrap()
 }
 
