@@ -19,6 +19,10 @@ use crate::lower::{MAX_EXPANSION, cpu_version};
 const MAX_DEPTH: usize = 48;
 /// The most nodes of functions that one pass visits: a small library can expand exponentially.
 const MAX_WORK: usize = 1 << 20;
+/// An output without a gradient gets zeros, which take several nodes, and one attribute can claim
+/// a great many outputs. So a pass allows this many, beyond the few that any op may have.
+const MAX_IDLE_OUTPUTS: usize = 1 << 14;
+const FREE_IDLE_OUTPUTS: usize = 8;
 
 pub struct Pass {
     pub registry: &'static Registry,
@@ -27,6 +31,7 @@ pub struct Pass {
     /// The functions being differentiated, outermost first.
     calling: RefCell<Vec<String>>,
     work: Cell<usize>,
+    idle_outputs: Cell<usize>,
     /// How many more functions may be opened, once the first has been.
     calls_left: Cell<Option<usize>>,
     /// The edits to the caller's graph.
@@ -35,8 +40,8 @@ pub struct Pass {
 
 impl Pass {
     pub fn new(registry: &'static Registry, scope: String) -> Self {
-        let (calling, work, calls_left, widened) = Default::default();
-        Self { registry, scope, custom: None, calling, work, calls_left, widened }
+        let (calling, work, idle_outputs, calls_left, widened) = Default::default();
+        Self { registry, scope, custom: None, calling, work, idle_outputs, calls_left, widened }
     }
 
     pub fn with_custom(self, custom: Option<Arc<dyn CustomGradients>>) -> Self {
@@ -108,6 +113,15 @@ impl Pass {
         self.calls_left.set(Some(left));
         let opened = body.open(args, library, &Shapes::new(self.registry));
         opened.within(|| format!("function '{name}'"))
+    }
+
+    /// Notes that so many outputs of `node` have no gradient.
+    pub fn count_idle_outputs(&self, node: &Node, count: usize) -> Result<()> {
+        self.idle_outputs.update(|all| all + count.saturating_sub(FREE_IDLE_OUTPUTS));
+        if self.idle_outputs.get() > MAX_IDLE_OUTPUTS {
+            bail!(ResourceExhausted, "over {MAX_IDLE_OUTPUTS} outputs need zeros (in {node})");
+        }
+        Ok(())
     }
 
     /// Does `work` on the graph of the function `name`.

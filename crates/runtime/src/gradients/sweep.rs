@@ -130,6 +130,8 @@ impl<'a> Sweep<'a> {
         upstream: &Gradients,
     ) -> Result<Gradients> {
         let (node, graph) = (&vertex.node, &*self.builder.forward);
+        let idle = upstream.iter().filter(|gradient| gradient.is_none()).count();
+        self.builder.pass.count_idle_outputs(node, idle)?;
         let wanted: Vec<_> = vertex.inputs.iter().map(|&edge| self.paths.contains(edge)).collect();
         let outputs = self.tensors(&outputs(graph, id));
         let inputs = self.tensors(&vertex.inputs);

@@ -306,6 +306,21 @@ fn a_library_that_doubles_at_every_level_has_no_gradient() {
 }
 
 #[test]
+fn a_gradient_fills_in_only_so_many_idle_outputs() {
+    confine(|| {
+        for (op, count) in [("Unpack", "num"), ("Split", "num_split")] {
+            let zero = [("dtype", "type: DT_INT32"), ("value", "tensor { dtype: DT_INT32 }")];
+            let inputs = &["axis:output:0", "x"][usize::from(op == "Unpack")..];
+            let parts = node("parts", op, inputs, &[("T", FLOAT), (count, "i: 65536")]);
+            let nodes = [node("axis", "Const", &[], &zero), parts];
+            let text = function("f", "", &nodes, "parts:output:0")
+                + &graph([applying("PartitionedCall", "y", "x", "f")]);
+            assert_refused(slope(parsed(&text).unwrap()), Code::ResourceExhausted, "need zeros");
+        }
+    });
+}
+
+#[test]
 fn an_attribute_cannot_grow_with_every_call() {
     confine(|| {
         let handed = |key| format!("attr {{ key: '{key}' value {{ placeholder: 'a' }} }}");
