@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from cases.harness import CELLS, INDICES, SIGNED, Cases, array, floats, graph, ints, op, values
+from cases.harness import CELLS, INDICES, SIGNED, Cases, Run, array, floats, graph, ints, op, values
 
 SEEDS = {"seed": 5, "seed2": 6}
 KEY, COUNTER = array([2**63 + 5], "uint64"), array([2**62, 7], "uint64")
@@ -17,7 +17,15 @@ def cases() -> Cases:
     yield from crops()
 
 
+def namesakes(x: Any) -> list[Run]:
+    """Two functions have a node of one name and seed. Each has a stream of its own."""
+    first = tf.function(lambda x: tf.raw_ops.RandomShuffle(value=x, seed=1, seed2=2))(x)
+    second = tf.function(lambda x: -tf.raw_ops.RandomShuffle(value=x, seed=1, seed2=2))(x)
+    return [Run(first), Run(second), Run(first), Run(second)]
+
+
 def shuffles() -> Cases:
+    yield graph("namesakes in two functions", namesakes, floats(9))
     tensors = [values(dtype, 7) for dtype in CELLS]
     for x in tensors + [floats(*shape) for shape in ([], [1, 3], [5, 2, 2], [0], [3, 0])]:
         yield op("RandomShuffle", x, **SEEDS)

@@ -61,6 +61,8 @@ pub struct Op {
 
 impl Op {
     pub const INPUT_NAMES: &str = "_input_names";
+    /// The attribute that names a stateful node of a function among all those of its session.
+    pub const FULL_NAME: &str = "_full_name";
 
     pub const fn new(name: &'static str, shape: ShapeFn, kernel: KernelFn) -> Self {
         Self {

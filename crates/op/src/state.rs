@@ -6,7 +6,7 @@ use weir_core::{DType, Dim, Element, Opaque, PartialShape, Result, Tensor, ensur
 use weir_graph::{Fact, Node};
 
 use crate::engine::combine::Combine;
-use crate::{Descent, Effects, Kernel, shape};
+use crate::{Descent, Effects, Kernel, Op, shape};
 
 /// The shared name that asks for a fresh resource on every run.
 pub const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
@@ -16,6 +16,11 @@ pub fn identity(node: &Node) -> Result<(String, String)> {
     let shared_name: &str = node.attr("shared_name")?;
     let name = if shared_name.is_empty() { &node.name } else { shared_name };
     Ok((node.attr::<&str>("container")?.into(), name.into()))
+}
+
+/// What tells `node` from the others of its session, since each function has names of its own.
+pub fn full_name(node: &Node) -> &str {
+    node.attr(Op::FULL_NAME).unwrap_or(&node.name)
 }
 
 /// The kernel of an op that gives the handle of the resource with its `shared_name`. `create` is

@@ -6,6 +6,7 @@ use weir_core::{DType, Opaque, PartialShape, Result, Tensor, ensure, error, try_
 use weir_graph::{Fact, Node};
 use weir_io::files;
 use weir_op::engine::philox::{Words, unit_f32, unit_f64s};
+use weir_op::state::full_name;
 use weir_op::{Kernel, Op};
 
 use crate::stream::Stream;
@@ -221,7 +222,8 @@ fn kernel(node: &Node) -> Result<Kernel> {
         }
         // All the plans of a session learn together.
         let create = || Ok(Sampler(Distribution::of(&node, range)?.into()));
-        let shared = || context.resources.handle("", &format!("{} {range}", node.name), create);
+        let shared =
+            || context.resources.handle("", &format!("{} {range}", full_name(&node)), create);
         let shared = (learns && context.has_many_plans).then(shared).transpose()?;
         let distribution = &mut *shared.as_ref().map_or(Ok(&own), Tensor::object)?.0.lock();
 

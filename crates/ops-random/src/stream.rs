@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use weir_core::{Dims, Element, Opaque, PartialShape, Result, Tensor};
 use weir_graph::{Fact, Node};
 use weir_op::engine::philox::Philox;
+use weir_op::state::full_name;
 use weir_op::{Context, Inputs};
 
 use crate::{stateful, stateless};
@@ -77,7 +78,7 @@ impl Stream {
             _ => {}
         }
         let seeds = ["seed", "seed2"].map(|name| node.attr(name).unwrap_or(0i64) as u64);
-        let name = (seeds != [0; 2]).then(|| format!("{} {seeds:?}", node.name));
+        let name = (seeds != [0; 2]).then(|| format!("{} {seeds:?}", full_name(node)));
         let start = if name.is_some() { Philox::new(seeds) } else { Philox::unpredictable() };
         Ok(Self::Running { start, name, spent: Spent::default() })
     }

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use weir_core::{DeviceName, Ledger, Opaque, Result, ensure};
 use weir_graph::{Attr, Library, Node};
+use weir_op::state::full_name;
 use weir_op::{Context, Inputs, Kernel, Op, Outputs, Registry};
 use weir_proto::{KernelDef, NodeDef};
 
@@ -105,21 +106,24 @@ impl Registration {
         let (input_names, mut attrs) =
             (names.into_iter().map(Into::into).collect(), node.attrs().clone());
         attrs.remove(Op::INPUT_NAMES);
+        attrs.remove(Op::FULL_NAME);
         let site = Site { node: node.with_attrs(attrs)?, input_names, library, def: &self.def };
         if node.signature().is_stateful {
-            return Ok(self.stateful_kernel(site));
+            // A function's nodes may get other attributes from each call.
+            let name = format!("{}{}", full_name(node), site.node.attrs());
+            return Ok(self.stateful_kernel(site, name));
         }
         let instance = self.code.instantiate(&site)?;
         Ok(Kernel::multiple(move |context, inputs| instance.compute(&site, context, inputs)))
     }
 
-    fn stateful_kernel(&'static self, site: Site) -> Kernel {
+    fn stateful_kernel(&'static self, site: Site, name: String) -> Kernel {
         let known = OnceLock::new();
         Kernel::multiple(move |context, inputs| {
             let instance = match known.get() {
                 Some(instance) => instance,
                 None => {
-                    let instance = self.kept_instance(&site, context)?;
+                    let instance = self.kept_instance(&site, &name, context)?;
                     known.get_or_init(|| instance)
                 }
             };
@@ -128,15 +132,17 @@ impl Registration {
     }
 
     /// A stateful node has one instance in its session, however many plans it is part of.
-    fn kept_instance(&'static self, site: &Site, context: &Context<'_>) -> Result<Arc<Kept>> {
+    fn kept_instance(
+        &'static self,
+        site: &Site,
+        name: &str,
+        context: &Context<'_>,
+    ) -> Result<Arc<Kept>> {
         let create = || self.code.instantiate(site).map(Kept);
         if !context.has_many_plans {
             return create().map(Arc::new);
         }
-        // Nodes of different functions may have one name, and an instance suits only the
-        // attributes that it was made for.
-        let name = format!("{}{}", site.node.name, site.node.attrs());
-        let handle = context.task.resources.handle(site.node.op(), &name, create)?;
+        let handle = context.task.resources.handle(site.node.op(), name, create)?;
         let instance = handle.cells::<weir_core::Object>()?[0].share()?;
         Ok(instance)
     }

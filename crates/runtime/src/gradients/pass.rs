@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use weir_core::{DType, Result, ResultExt, Tensor, bail};
 use weir_graph::{
-    Attr, Attrs, Edge, Extraction, Fact, FunctionRef, Graph, Narrower, Node, NodeBuilder, NodeId,
-    Opened,
+    Attr, Attrs, Body, Edge, Extraction, Fact, FunctionRef, Graph, Narrower, Node, NodeBuilder,
+    NodeId, Opened, Vertex,
 };
 use weir_op::Registry;
 use weir_op::gradient::Gradient;
 
 use super::custom::CustomGradients;
 use crate::Shapes;
-use crate::lower::{MAX_EXPANSION, cpu_version};
+use crate::lower::{MAX_EXPANSION, cpu_version, signed};
 
 /// Differentiating recurses once for each function inside another.
 const MAX_DEPTH: usize = 48;
@@ -111,6 +111,14 @@ impl Pass {
             bail!(ResourceExhausted, "the functions expand to over {MAX_EXPANSION} calls a node");
         };
         self.calls_left.set(Some(left));
+        // Its copy will have another name, and must go on with the same random numbers.
+        let sign = |it: &Vertex| Vertex { node: signed(&it.node, name), ..it.clone() };
+        let body = Body {
+            vertices: body.vertices.iter().map(sign).collect(),
+            arg_count: body.arg_count,
+            results: body.results.clone(),
+            control_results: body.control_results.clone(),
+        };
         let opened = body.open(args, library, &Shapes::new(self.registry));
         opened.within(|| format!("function '{name}'"))
     }

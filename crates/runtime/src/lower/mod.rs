@@ -294,7 +294,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn op(&mut self, node: &Arc<Node>, inputs: Vec<ValueId>, guards: Vec<ValueId>) -> Vec<ValueId> {
-        let node = &if minds_device(node) { self.placed(node) } else { node.clone() };
+        let node = self.inlining.last().map_or_else(|| node.clone(), |it| signed(node, it));
+        let node = &if minds_device(&node) { self.placed(&node) } else { node };
         let effects = self.program.registry.effects(node);
         let known: Vec<_> = inputs.iter().map(|&input| &self.program[input].fact).collect();
         // Inputs that inference refuses are left for the kernel, should the run reach it.
@@ -409,6 +410,16 @@ impl<'a> Scope<'a> {
 pub fn minds_device(node: &Node) -> bool {
     let takes_state = node.inputs().first().is_some_and(|port| port.dtype == DType::Resource);
     node.signature().is_stateful && !takes_state
+}
+
+/// `node`, with [`Op::FULL_NAME`] if it may keep a state under its name and has none yet.
+pub fn signed(node: &Arc<Node>, function: &str) -> Arc<Node> {
+    if !minds_device(node) || node.attrs().find(Op::FULL_NAME).is_some() {
+        return node.clone();
+    }
+    let mut attrs = node.attrs().clone();
+    attrs.set(Op::FULL_NAME, Attr::String(format!("{function}:{}", node.name).into()));
+    node.with_attrs(attrs).map_or_else(|_| node.clone(), Arc::new)
 }
 
 fn unknown(dtype: DType) -> Fact {

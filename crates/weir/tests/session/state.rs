@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use weir::{Request, RunOptions, Trace};
+use weir::{GradientRequest, Request, RunOptions, Trace};
 use weir_core::{Code, DType, Object, PartialShape, Tensor};
 use weir_graph::Attr;
 use weir_op::Variable;
@@ -123,4 +123,24 @@ fn assigning_what_was_read_is_dropped_unless_it_undoes_a_write() {
         assert_eq!(trace.steps.len(), step_count);
         assert_eq!(fetch(&session, value, &[]).unwrap().item(), Ok(&3f32));
     }
+}
+
+#[test]
+fn a_functions_random_numbers_go_on_after_its_gradient_is_added() {
+    let graph = Builder::default();
+    let noisy = graph.function("noisy", &[DType::F32], |body, args| {
+        let shape = body.constant(Tensor::new(&[1], &[4]).unwrap());
+        let attrs = [("dtype", Attr::Type(DType::F32)), ("seed", Attr::Int(7))];
+        vec![body.op("Mul", &[args[0], edge(body.node("RandomUniform", &[shape], &attrs))])]
+    });
+    let x = graph.scalar(1f32);
+    let y = graph.call("StatefulPartitionedCall", &[x], &[("f", noisy)], DType::F32);
+    let (plain, edited) = (graph.session(true), graph.session(true));
+    let [first, second] = [(); 2].map(|()| fetch(&plain, y, &[]));
+    assert_ne!(first, second);
+
+    assert_eq!(fetch(&edited, y, &[]), first);
+    let request = GradientRequest { ys: &[y], xs: &[x], ..Default::default() };
+    weir::add_gradients(&mut graph.shared.write(), &request).unwrap();
+    assert_eq!(fetch(&edited, y, &[]), second);
 }

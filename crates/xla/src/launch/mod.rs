@@ -21,7 +21,7 @@ use weir_core::{Code, DType, Result, Tensor, error, log};
 use weir_graph::Node;
 use weir_op::compiler::Planner;
 use weir_op::program::{Fused, Program, StepId};
-use weir_op::state::resource;
+use weir_op::state::{full_name, resource};
 use weir_op::{Context, Inputs, Kernel, Outputs, Variable};
 
 use crate::cluster::Outline;
@@ -182,7 +182,8 @@ fn stream(context: &Context<'_>, node: &Node) -> Result<Tensor> {
         let stream = Variable::uninitialized(&node.name);
         stream.assign(ops::stream_start(node)?).map(|()| stream)
     };
-    let name = format!("{} {:?}", node.name, ["seed", "seed2"].map(|seed| node.attr::<i64>(seed)));
+    let seeds = ["seed", "seed2"].map(|seed| node.attr::<i64>(seed));
+    let name = format!("{} {seeds:?}", full_name(node));
     match context.has_many_plans {
         true => context.task.resources.handle("XLA's streams", &name, start),
         false => resource(start()?),
