@@ -51,6 +51,8 @@ pub fn call(Trial { node, operands }: &Trial, task: &Task) -> bool {
     };
     let Some(op) = weir::registry().find(node.op()) else { return false };
     let Ok(kernel) = (op.kernel)(node) else { return false };
+    // A long pattern, once compiled, may have taken the budget already.
+    let had_room = Sandbox::admits(BUDGET / 2);
     let deadline = Instant::now() + if op.is_blocking { WAIT_TIMEOUT } else { RUN_TIMEOUT };
     let interruptions = Interruptions { deadline: Some(deadline), ..Default::default() };
     let (device, mut arena) = (&task.devices()[0], Arena::default());
@@ -60,7 +62,7 @@ pub fn call(Trial { node, operands }: &Trial, task: &Task) -> bool {
     let is_exhausted = outputs.as_ref().is_err_and(|error| error.code() == Code::ResourceExhausted);
     // This one resizes its images before it looks at the filter.
     let is_excused = node.op() == "FusedResizeAndPadConv2D";
-    if is_exhausted && !is_excused && !operands.iter().any(Operand::is_handle) {
+    if is_exhausted && had_room && !is_excused && !operands.iter().any(Operand::is_handle) {
         // With no budget, the kernel would have filled that memory.
         let facts = Vec::from_iter(operands.iter().map(|operand| Fact::of(&operand.value)));
         let facts = (op.shape)(node, &Vec::from_iter(&facts)).unwrap_or_default();
