@@ -30,3 +30,9 @@ def node(name, op, *inputs, **attrs):
 
 # The AttrValue of the type float.
 FLOAT = number(6, 1)
+
+
+def on(device, encoded):
+    """A node, asking for a device."""
+    start = next(index for index in range(1, 5) if encoded[index] < 128) + 1
+    return field(1, encoded[start:] + field(4, device.encode()))

@@ -20,14 +20,9 @@ from python_tests.cluster.tasks import (
 )
 from python_tests.eager import device_names
 from python_tests.failures import fails
-from python_tests.wire import FLOAT, field, node, number
+from python_tests.wire import FLOAT, field, node, number, on
 
 ISOLATED = number(15, 1)
-
-
-def placed(encoded, device):
-    """Gives a device to a node of less than 128 bytes."""
-    return field(1, encoded[2:] + field(4, device.encode()))
 
 
 @pytest.fixture(scope="module")
@@ -140,7 +135,7 @@ def test_many_fetches_from_several_tasks_keep_their_order(cluster):
     graph = node("x0", "Placeholder", dtype=FLOAT)
     for n in range(1, 300):
         add = node(f"x{n}", "AddV2", f"x{n - 1}", "x0", T=FLOAT)
-        graph += placed(add, [A, B, PS][n // 100])
+        graph += on([A, B, PS][n // 100], add)
     order = [*range(299, 0, -1), 150, 1]
     with Remote(cluster.target("worker"), graph=graph) as session:
         results = session.run_all([f"x{n}" for n in order], {"x0": np.array(1, np.float32)})
@@ -188,7 +183,7 @@ KEEPS_THE_JOB = weir_peer(0, "TensorFlow's soft placement never leaves the job")
     "device", ["/device:CPU:7", pytest.param("/job:gone", marks=KEEPS_THE_JOB)]
 )
 def test_a_device_that_the_cluster_lacks_is_refused_unless_placement_is_soft(cluster, device):
-    graph = node("x", "Placeholder", dtype=FLOAT) + placed(node("y", "Neg", "x", T=FLOAT), device)
+    graph = node("x", "Placeholder", dtype=FLOAT) + on(device, node("y", "Neg", "x", T=FLOAT))
     with (
         Remote(cluster.target("worker"), graph=graph) as strict,
         fails("INVALID_ARGUMENT", phrase=device),

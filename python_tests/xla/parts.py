@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 
 from python_tests.binding import ROOT, Model, call, ffi, tf, to_array, to_tensor
-from python_tests.wire import FLOAT, field, node
+from python_tests.wire import FLOAT, node, on
 
 [PLUGIN] = ROOT.glob("target/venv/pjrt/lib/*/site-packages/xla_plugins/*/xla_cpu_pjrt.so")
 LOCAL = "/job:localhost/replica:0/task:0/device:"
@@ -48,12 +48,6 @@ def messages():
 
 def compilations(lines):
     return sum(line.startswith("compiled ") for line in lines)
-
-
-def on(device, encoded):
-    """A node, asking for a device."""
-    start = next(index for index in range(1, 5) if encoded[index] < 128) + 1
-    return field(1, encoded[start:] + field(4, device.encode()))
 
 
 def chain(*ops, device=""):
